@@ -1,5 +1,7 @@
 //! Windlass keeps Kubernetes clusters in step with git. `docs/architecture.md` maps the modules.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod appset;
 mod cli;
 mod cluster;

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod charts;
+mod cost;
 mod deletion;
 mod demo;
 mod deploy;

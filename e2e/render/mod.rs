@@ -96,7 +96,7 @@ impl Workspace {
         let message = String::from_utf8(output.stderr).unwrap();
         assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{message}");
         assert!(message.contains(expected) && !message.contains("panicked"), "{message}");
-        assert!(!message.contains("/render-") && !message.contains("/work/repo"), "{message}");
+        assert!(!message.contains("/render-") && !message.contains("work/repo"), "{message}");
         message
     }
 

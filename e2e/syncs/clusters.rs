@@ -236,3 +236,33 @@ fn a_rename_keeps_the_inventory_and_a_move_carries_no_sync_or_hook_over() {
     wait::that("the app to go", || rig.cluster.get(&rig.app_path("web")).is_none());
     assert_eq!((rig.value("uninstall"), rig.value("a"), rig.far_value("a").as_deref()), (None, None, Some("1")));
 }
+
+#[test]
+fn a_server_that_turns_requests_away_is_sent_fewer_and_the_sync_needs_no_retry() {
+    let rig = Rig::new("clusters-throttled");
+    let flow = |kind: &str, spec: Value| {
+        let metadata = json!({"name": "throttled"});
+        FAR.apply(
+            &json!({"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
+                .to_string(),
+        );
+    };
+    let limited =
+        json!({"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    flow("PriorityLevelConfiguration", json!({"type": "Limited", "limited": limited}));
+    let rule = json!({
+        "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": rig.live, "name": "hasty"}}],
+        "resourceRules": [{"verbs": ["patch"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]}],
+    });
+    flow(
+        "FlowSchema",
+        json!({"matchingPrecedence": 2, "priorityLevelConfiguration": {"name": "throttled"}, "rules": [rule]}),
+    );
+    let schema = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas/throttled";
+    wait::that("the flow schema", || FAR.get(schema).unwrap()["status"]["conditions"][0]["status"] == "False");
+    rig.register("far", json!({"bearerToken": rig.far_account("hasty")}), json!({"namespaces": rig.live}));
+    (0..100).for_each(|number| rig.put("web", map(&format!("m{number}"), "1"), ""));
+    assert!(rig.deploy("web", to_far())["operationState"]["retryCount"].is_null());
+    let far = |name| rig.daemon.metric(name, &["127.0.0.1"]);
+    assert!(far("windlass_api_throttled_total") > 0.0 && far("windlass_api_limit") < 32.0);
+}

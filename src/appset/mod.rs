@@ -10,6 +10,7 @@ pub mod departures;
 pub mod gather;
 mod generate;
 mod git;
+mod noting;
 mod params;
 mod paths;
 mod pattern;
@@ -26,6 +27,7 @@ use serde::Serialize;
 
 pub use self::check::{faults, problems};
 use self::generate::Run;
+pub use self::noting::Noting;
 use crate::config::SetSettings;
 use crate::model::application::Application;
 use crate::model::cluster::Listed;

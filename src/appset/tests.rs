@@ -8,6 +8,7 @@ use crate::model::key::ResourceKey;
 use crate::model::meta::Time;
 use crate::model::set::state::SetState;
 use crate::model::set::{PreservedFields, Step};
+use crate::render::tests::memory::Memory;
 
 fn set(change: Value) -> ApplicationSet {
     let source = json!({"repoURL": "https://git.example.com/a.git", "helm": {"valuesObject": {"kept": {"a": 1}, "dropped": null}}});
@@ -172,4 +173,41 @@ fn no_app_starts_before_the_earlier_steps_are_done_or_beyond_its_steps_allowance
         started += starts.len();
     }
     assert!(started > 1000);
+}
+
+#[test]
+fn notes_are_carried_only_to_a_commit_that_gives_the_same_apps() {
+    let paths = ["apps/a/app.json", "apps/a/other", "apps/b/app.json", "apps/b/deep/app.json", "apps/c", "shared"];
+    let contents = ["{}", r#"{"name": "x"}"#, "-> ../../shared", "UNAVAILABLE"];
+    let mut random = fastrand::Rng::with_seed(8);
+    for (kind, pattern) in [("directories", "apps/*"), ("files", "apps/*/app.json")] {
+        let template = json!({"metadata": {"name": "{{.path.path}}{{.name}}"}});
+        let set =
+            set(json!({"generators": [{"git": {"repoURL": "r", kind: [{"path": pattern}]}}], "template": template}));
+        let key = run(&set, &Answers::new()).asks.pop_first().unwrap().0;
+        let apps = |tree: Arc<dyn Tree>| {
+            let result = run(&set, &Answers::from([(key.clone(), Ok(Answer::Tree(tree)))])).result.unwrap();
+            result.map(|all| Vec::from_iter(all.into_iter().map(|it| it.app.metadata.name)))
+        };
+        let (mut tree, mut last, mut carried) = (Memory::of(&[("shared", "{}")]), None::<(Arc<Noting>, _)>, 0);
+        for _ in 0..400 {
+            match random.choice(paths).unwrap() {
+                path if random.u8(..4) == 0 => _ = tree.0.remove(path),
+                path => tree.put(path, random.choice(contents).unwrap()),
+            }
+            let next = Arc::new(tree.clone());
+            last = Some(match last.and_then(|(noting, given)| Some((noting.carried_to(next.clone())?, given))) {
+                Some((noting, given)) => {
+                    assert_eq!(apps(next), given, "{tree:?}");
+                    carried += 1;
+                    (Arc::new(noting), given)
+                }
+                None => {
+                    let noting = Arc::new(Noting::new(next));
+                    (noting.clone(), apps(noting))
+                }
+            });
+        }
+        assert!(carried > if kind == "files" { 50 } else { 250 }, "{kind}: {carried}");
+    }
 }

@@ -1,27 +1,23 @@
 //! Requests and their errors.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::future::OptionFuture;
 use http::{Method, Request, Response, header};
 use kube::client::Body;
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 
+use super::Tally;
+use super::flow::Flow;
 use crate::plan::limits::NotPermitted;
 
 /// The API server gives up on a request after a minute itself.
 const DEADLINE: Duration = Duration::from_secs(65);
-/// More at once only lengthens the server's queue.
-const MOST_IN_FLIGHT: usize = 24;
-/// A group's webhook or aggregated API may hang, and must leave room for the rest.
-const MOST_FOR_A_GROUP: usize = 16;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(32);
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ApiError {
@@ -73,6 +69,11 @@ impl ApiError {
         matches!(self, Self::Unreachable(_) | Self::NoLease | Self::Refused { code: 401 | 429, .. })
     }
 
+    /// A server that is still filling its cache of a new kind answers 429 too.
+    fn is_overload(&self) -> bool {
+        matches!(self, Self::Refused { code: 429, message } if !message.contains("initializing"))
+    }
+
     pub(super) fn unreachable(error: &dyn std::error::Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| error.source());
         let why = causes.last().map(ToString::to_string).unwrap_or_default();
@@ -98,8 +99,10 @@ pub(super) struct Status {
 pub(super) struct Api {
     /// It is replaced when credentials are.
     client: RwLock<Option<kube::Client>>,
-    in_flight: Semaphore,
-    by_group: Mutex<HashMap<String, Arc<Semaphore>>>,
+    flow: Flow,
+    tally: Mutex<Tally>,
+    /// The end of the latest `Retry-After`.
+    barred_until: Mutex<Option<Instant>>,
     reachable: AtomicBool,
     pub outage: watch::Sender<Option<String>>,
     pub trouble: Notify,
@@ -121,8 +124,12 @@ impl<'a> From<&'a str> for Headers<'a> {
 
 impl Api {
     pub fn new() -> Self {
-        let (client, by_group, reachable, outage, trouble) = Default::default();
-        Self { client, by_group, in_flight: Semaphore::new(MOST_IN_FLIGHT), reachable, outage, trouble }
+        let (client, tally, barred_until, reachable, outage, trouble) = Default::default();
+        Self { client, flow: Flow::new(), tally, barred_until, reachable, outage, trouble }
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally { limit: self.flow.width(), ..self.tally.lock().clone() }
     }
 
     pub fn set_client(&self, client: kube::Client) {
@@ -158,19 +165,18 @@ impl Api {
     ) -> Result<String, ApiError> {
         let body = Bytes::from(body);
         let mut pauses = (0..5).map(|times| Duration::from_millis(250 << times));
-        let share = path.strip_prefix("/apis/").and_then(|rest| rest.split('/').next()).map(|group| {
-            self.by_group
-                .lock()
-                .entry(group.to_owned())
-                .or_insert_with(|| Semaphore::new(MOST_FOR_A_GROUP).into())
-                .clone()
-        });
         loop {
             let exchange = async {
-                let _share = OptionFuture::from(share.as_deref().map(Semaphore::acquire)).await;
-                let _turn = self.in_flight.acquire().await;
+                let mut passage = self.flow.enter(method == Method::GET, path).await;
                 may_send()?;
-                self.call_now(method.clone(), path, headers, body.clone()).await
+                let answer = passage.carry(self.call_now(method.clone(), path, headers, body.clone())).await;
+                match &answer {
+                    Ok(_) => passage.served(),
+                    Err(error) if error.is_overload() => passage.turned_away(),
+                    // A refusal is quick, and a timeout slow, whatever the load.
+                    Err(_) => {}
+                }
+                answer
             };
             let answer = tokio::select! {
                 biased;
@@ -179,7 +185,11 @@ impl Api {
             };
             // kube can retry by itself, but would then send a write long after the gate was checked.
             match (&answer, pauses.next()) {
-                (Err(ApiError::Refused { code: 429, .. }), Some(pause)) => tokio::time::sleep(pause).await,
+                (Err(ApiError::Refused { code: 429, .. }), Some(pause)) => {
+                    let barred = self.barred_until.lock().map(|until| until.saturating_duration_since(Instant::now()));
+                    tokio::time::sleep(pause.max(barred.unwrap_or_default()).mul_f64(1.0 + fastrand::f64() / 4.0))
+                        .await;
+                }
                 _ => return answer,
             }
         }
@@ -216,6 +226,7 @@ impl Api {
     ) -> Result<Response<Body>, ApiError> {
         let role = if method == Method::GET { header::ACCEPT } else { header::CONTENT_TYPE };
         let Headers { content_type, impersonate } = headers.into();
+        self.tally.lock().count(&method, path);
         let request = Request::builder().method(method).uri(path).header(role, content_type);
         let request = impersonate.into_iter().fold(request, |request, user| request.header("Impersonate-User", user));
         let request = request
@@ -233,10 +244,17 @@ impl Api {
         if code.is_success() {
             return Ok(response);
         }
+        let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
         let status: Status = serde_json::from_str(&text(response).await?).unwrap_or_default();
         let message =
             if status.message.is_empty() { format!("the API server answered {code}") } else { status.message };
-        Err(ApiError::Refused { code: code.as_u16(), message })
+        let error = ApiError::Refused { code: code.as_u16(), message };
+        if error.is_overload() {
+            self.tally.lock().throttled += 1;
+            let pause = retry_after.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
+            *self.barred_until.lock() = pause.map(|pause| Instant::now() + pause);
+        }
+        Err(error)
     }
 }
 

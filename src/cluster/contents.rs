@@ -43,14 +43,14 @@ impl Cluster {
 
     /// The metadata of a namespace's objects that have no owner. A kind that cannot be listed is passed over.
     pub async fn unowned(&self, namespace: &str, counts: impl Fn(&Gvk) -> bool) -> Result<Vec<Live>, ApiError> {
-        const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+        let selection = Selection::namespace(namespace).metadata_only();
         let mut found = Vec::new();
         for kind in self.all_kinds(true).await? {
             if !(kind.namespaced && kind.verbs.iter().any(|verb| verb == "watch") && counts(&kind.gvk)) {
                 continue;
             }
-            let url = format!("{}limit={SAMPLE}", Selection::namespace(namespace).url(&kind));
-            let text = match self.api.get_as(&url, METADATA).await {
+            let url = format!("{}limit={SAMPLE}", selection.url(&kind));
+            let text = match self.api.get_as(&url, &selection.media_type("List")).await {
                 Err(ApiError::Refused { .. }) => continue,
                 answer => answer?,
             };

@@ -90,9 +90,15 @@ impl Follower {
                 "watch=1&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
                 escape(&version)
             );
-            let url = selection.url(kind) + &query;
-            let outcome =
-                tokio::time::timeout(Duration::from_secs(seconds + 15), self.stream(kind, &url, &mut version)).await;
+            let (url, media_type) = (selection.url(kind) + &query, selection.media_type(""));
+            let outcome = tokio::time::timeout(
+                Duration::from_secs(seconds + 15),
+                self.stream(kind, &url, &media_type, &mut version),
+            )
+            .await;
+            if !matches!(outcome, Ok(Ok(()))) || began.elapsed().as_secs() + 1 < seconds {
+                self.with(|watch| watch.observer.stirred());
+            }
             let lasted = began.elapsed() > Duration::from_secs(5);
             if lasted {
                 *setbacks = 0;
@@ -105,8 +111,8 @@ impl Follower {
         }
     }
 
-    async fn stream(&self, kind: &Kind, url: &str, version: &mut String) -> Result<(), ApiError> {
-        let mut body = self.cluster.api.open(Method::GET, url, "application/json", Bytes::new()).await?.into_body();
+    async fn stream(&self, kind: &Kind, url: &str, media_type: &str, version: &mut String) -> Result<(), ApiError> {
+        let mut body = self.cluster.api.open(Method::GET, url, media_type, Bytes::new()).await?.into_body();
         let mut partial = Vec::new();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| ApiError::unreachable(&error))?.into_data() else { continue };

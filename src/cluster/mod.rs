@@ -2,13 +2,16 @@
 
 mod api;
 mod apis;
+mod bodies;
 mod contents;
 mod discovery;
+mod flow;
 mod follow;
 mod gate;
 mod lease;
 mod login;
 mod store;
+mod tally;
 mod watch;
 mod writer;
 
@@ -29,6 +32,7 @@ pub use self::discovery::Kind;
 pub use self::gate::Gate;
 pub use self::lease::{Lease, Tenure};
 pub use self::store::Store;
+pub use self::tally::Tally;
 pub use self::watch::{Found, Observer, Selection, Watch};
 pub use self::writer::{Patch, Propagation, Writer};
 use crate::model::key::{Gvk, ResourceKey};
@@ -117,6 +121,10 @@ impl Cluster {
         plain_version(&answer.map_err(|_| self.api.gave_up_after(PROBE_PATIENCE))??)
     }
 
+    pub fn tally(&self) -> Tally {
+        self.api.tally()
+    }
+
     pub fn is_reachable(&self) -> bool {
         self.api.is_reachable()
     }
@@ -168,8 +176,8 @@ impl Cluster {
     ) -> Result<String, ApiError> {
         let mut token = String::new();
         loop {
-            let text =
-                self.api.get(&format!("{}limit=250&continue={}", selection.url(kind), api::escape(&token))).await?;
+            let url = format!("{}limit=250&continue={}", selection.url(kind), api::escape(&token));
+            let text = self.api.get_as(&url, &selection.media_type("List")).await?;
             let page: Page<'_> = serde_json::from_str(&text)?;
             for item in page.items.unwrap_or_default() {
                 take(Live::parse(&kind.gvk, item.get())?);

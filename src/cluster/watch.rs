@@ -3,7 +3,7 @@
 //! This does not use kube's watcher, which hides the list's resource version. That version is what lets the answers
 //! to our own writes go into the copy at once, without ever bringing a deleted object back.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -12,12 +12,13 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::api::escape;
+use super::bodies::Bodies;
 use super::follow::Follower;
 use super::{ApiError, Cluster, Kind};
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
 
-/// Whoever a watch works for. It is called with no lock held, except for `wants`.
+/// Whoever a watch works for. It hears of changes in their order, and must not write to the cluster from here.
 pub trait Observer: Send + Sync + 'static {
     /// Whether the object's body is worth keeping.
     fn wants(&self, _key: &ResourceKey) -> bool {
@@ -29,17 +30,33 @@ pub trait Observer: Send + Sync + 'static {
 
     /// The kind became readable or unreadable as a whole.
     fn kind_changed(&self, _gvk: &Gvk) {}
+
+    /// An object that it does not want has changed, or the server has cut the watch short, as one that restarts does.
+    fn stirred(&self) {}
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     namespace: String,
     query: String,
+    is_metadata_only: bool,
 }
 
 impl Selection {
     pub fn namespace(namespace: &str) -> Self {
-        Self { namespace: namespace.to_owned(), query: String::new() }
+        Self { namespace: namespace.to_owned(), ..Self::default() }
+    }
+
+    pub fn metadata_only(self) -> Self {
+        Self { is_metadata_only: true, ..self }
+    }
+
+    /// `suffix` is `List` for a list, and empty for a watch.
+    pub(super) fn media_type(&self, suffix: &str) -> String {
+        match self.is_metadata_only {
+            true => format!("application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"),
+            false => "application/json".to_owned(),
+        }
     }
 
     pub fn labelled(self, selector: &str) -> Self {
@@ -75,7 +92,7 @@ pub(super) enum Phase {
 
 #[derive(Default)]
 struct Objects {
-    bodies: HashMap<ResourceKey, Arc<Live>>,
+    bodies: Bodies,
     /// Hashes of the keys of all other objects: enough to know that they exist.
     others: HashSet<u64>,
     /// How far the watch has got.
@@ -85,7 +102,9 @@ struct Objects {
 pub struct Watch {
     pub(super) kind: Arc<Kind>,
     selection: Selection,
-    observer: Arc<dyn Observer>,
+    pub(super) observer: Arc<dyn Observer>,
+    /// Held from a change until the observer has heard of it. Events and our own answers come on different threads.
+    order: Mutex<()>,
     objects: Mutex<Objects>,
     hasher: RandomState,
     pub(super) phase: watch::Sender<Phase>,
@@ -109,9 +128,9 @@ impl Watch {
         selection: Selection,
         observer: Arc<dyn Observer>,
     ) -> Arc<Self> {
-        let (objects, hasher, task) = Default::default();
+        let (order, objects, hasher, task) = Default::default();
         let phase = watch::Sender::new(Phase::Listing);
-        let watch = Arc::new(Self { kind, selection, observer, objects, hasher, phase, task });
+        let watch = Arc::new(Self { kind, selection, observer, order, objects, hasher, phase, task });
         cluster.watches.lock().push(Arc::downgrade(&watch));
         let follower = Follower { cluster: cluster.clone(), watch: Arc::downgrade(&watch) };
         watch.task.lock().spawn(follower.run(watch.kind.clone(), watch.selection.clone()));
@@ -128,6 +147,10 @@ impl Watch {
         }
     }
 
+    pub fn is_ready(&self) -> bool {
+        matches!(*self.phase.borrow(), Phase::Ready)
+    }
+
     /// For a watch of one namespace that keeps every body.
     pub fn named(&self, name: &str) -> Option<Arc<Live>> {
         self.at(&self.selection.namespace, name)
@@ -139,7 +162,7 @@ impl Watch {
     }
 
     pub fn all(&self) -> Vec<Arc<Live>> {
-        let mut all: Vec<_> = self.objects.lock().bodies.values().cloned().collect();
+        let mut all: Vec<_> = self.objects.lock().bodies.iter().cloned().collect();
         all.sort_by(|a, b| a.key.cmp(&b.key));
         all
     }
@@ -159,7 +182,7 @@ impl Watch {
             };
             let mut objects = self.objects.lock();
             if let (true, Some(live)) = (objects.others.remove(&hash), fetched) {
-                objects.bodies.insert(key.clone(), Arc::new(live));
+                objects.bodies.insert(Arc::new(live));
             }
         }
         self.objects.lock().bodies.get(key).cloned().map_or(Found::Absent, Found::Present)
@@ -168,32 +191,34 @@ impl Watch {
     /// Drops a body that is no longer wanted.
     pub(super) fn release(&self, key: &ResourceKey) {
         let mut objects = self.objects.lock();
-        if !self.observer.wants(key) && objects.bodies.remove(key).is_some() {
+        if !self.observer.wants(key) && objects.bodies.remove(key) {
             objects.others.insert(self.hasher.hash_one(key));
         }
     }
 
     /// Takes the server's answer to a request of ours, unless the watch is already past it.
     pub(super) fn offer(&self, live: &Arc<Live>) {
-        let Selection { namespace, query } = &self.selection;
+        let Selection { namespace, query, .. } = &self.selection;
         if query.is_empty() && (namespace.is_empty() || *namespace == live.key.namespace) {
             self.put(live.clone(), |objects| number(live).is_some_and(|version| version > objects.position));
         }
     }
 
     fn put(&self, live: Arc<Live>, admit: impl FnOnce(&mut Objects) -> bool) {
-        let (mut objects, hash) = (self.objects.lock(), self.hasher.hash_one(&live.key));
+        let (_order, mut objects, hash) = (self.order.lock(), self.objects.lock(), self.hasher.hash_one(&live.key));
         if !admit(&mut objects) || objects.bodies.get(&live.key).is_some_and(|stored| is_at_least(stored, &live)) {
             return;
         }
         if self.observer.wants(&live.key) {
             objects.others.remove(&hash);
-            objects.bodies.insert(live.key.clone(), live.clone());
+            objects.bodies.insert(live.clone());
             drop(objects);
             self.observer.changed(&live.key, Some(&live));
         } else {
             objects.bodies.remove(&live.key);
             objects.others.insert(hash);
+            drop(objects);
+            self.observer.stirred();
         }
     }
 
@@ -205,7 +230,7 @@ impl Watch {
                 true
             });
         }
-        let mut objects = self.objects.lock();
+        let (_order, mut objects) = (self.order.lock(), self.objects.lock());
         objects.position = position;
         // A newer body is that of an object which we have made again since.
         if objects.bodies.get(&live.key).is_none_or(|stored| number(stored).is_none_or(|stored| stored <= position)) {
@@ -214,6 +239,8 @@ impl Watch {
             drop(objects);
             if self.observer.wants(&live.key) {
                 self.observer.changed(&live.key, None);
+            } else {
+                self.observer.stirred();
             }
         }
     }
@@ -227,22 +254,25 @@ impl Watch {
 
     /// Drops what a whole list did not have, apart from what was made after it.
     pub(super) fn finish_list(&self, listed: HashSet<u64>, version: &str) {
-        let mut objects = self.objects.lock();
+        let (_order, mut objects) = (self.order.lock(), self.objects.lock());
         let position = version.parse().unwrap_or_default();
-        let is_gone = |key: &ResourceKey, live: &mut Arc<Live>| {
-            !listed.contains(&self.hasher.hash_one(key)) && number(live).is_none_or(|version| version <= position)
+        let is_gone = |live: &Live| {
+            !listed.contains(&self.hasher.hash_one(&live.key)) && number(live).is_none_or(|version| version <= position)
         };
-        let gone: Vec<_> = objects.bodies.extract_if(is_gone).collect();
+        let gone = objects.bodies.take_all(is_gone);
         objects.others.retain(|hash| listed.contains(hash));
         objects.position = position;
         drop(objects);
-        gone.iter().for_each(|(key, _)| self.observer.changed(key, None));
+        gone.iter().for_each(|live| self.observer.changed(&live.key, None));
     }
 
     pub(super) fn enter(&self, phase: Phase) {
         let before = self.phase.send_replace(phase.clone());
         if std::mem::discriminant(&before) != std::mem::discriminant(&phase) {
-            if let Phase::Failed(error) = phase {
+            // Whoever watches only metadata can do without.
+            if let Phase::Failed(error) = phase
+                && !self.selection.is_metadata_only
+            {
                 tracing::warn!(kind = %self.kind.gvk, %error, "cannot list a kind");
             }
             self.observer.kind_changed(&self.kind.gvk);

@@ -10,6 +10,7 @@ use super::api::Headers;
 use super::{ApiError, Cluster};
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
+use crate::model::meta::Head;
 use crate::model::redact;
 use crate::model::undeclared::drop_undeclared;
 use crate::plan::limits::Limits;
@@ -104,6 +105,15 @@ impl Writer<'_> {
         };
         let answer = self.write(Method::PATCH, &live.key, &live.version, content_type, &body).await;
         self.hide_secrets(answer, &live.key, &Value::Null).await
+    }
+
+    /// `None` if it has no such finalizer.
+    pub async fn remove_finalizer(&self, live: &Live, name: &str) -> Result<Option<Arc<Live>>, ApiError> {
+        let Some(index) = live.decode::<Head>()?.metadata.finalizers.iter().position(|it| it == name) else {
+            return Ok(None);
+        };
+        let removal = json!({"op": "remove", "path": format!("/metadata/finalizers/{index}")});
+        self.patch(live, Patch::IfUnchanged(vec![removal])).await.map(Some)
     }
 
     /// For a kind with the status subresource. It is refused if the name has passed to another object.

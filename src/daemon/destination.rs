@@ -52,7 +52,7 @@ pub struct Destination {
     pub cluster: Arc<Cluster>,
     pub store: Store,
     pub claims: Arc<Claims>,
-    pub served: Served,
+    pub served: Arc<Served>,
     /// One for each pass. `None` for the daemon's own cluster, without which no app gets anywhere.
     pub lanes: Option<Semaphore>,
     access: watch::Sender<Result<Access, String>>,
@@ -215,6 +215,7 @@ impl Destination {
     }
 
     fn wake_users(&self) {
+        self.served.reconnect();
         self.users.lock().iter().for_each(|app| self.queue.wake(app, Priority::Work));
     }
 }

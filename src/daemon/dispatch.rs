@@ -13,7 +13,7 @@ use tracing::Instrument;
 use super::Daemon;
 
 use super::pass::{self, Memory};
-use super::queue::Priority;
+use super::queue::{Ending, Priority};
 
 /// Enough to keep the API server busy. A pass never waits for anything but its own requests.
 const MOST_PASSES: usize = 32;
@@ -54,14 +54,15 @@ impl Dispatcher {
             };
             tokio::select! {
                 biased;
-                Some(Ok(Ended { app, memory, again })) = self.passes.join_next() => {
-                    daemon.queue.finish(&app, again);
+                Some(Ok(Ended { app, mut memory, again })) = self.passes.join_next() => {
+                    let written = memory.as_mut().and_then(|memory| memory.written.take());
+                    daemon.queue.finish(&app, Ending { again, written });
                     self.memories.extend(memory.map(|memory| (app, memory)));
                 }
                 (worker, (app, priority)) = next => {
                     if daemon.cluster.gate.is_standing_by() {
                         daemon.queue.wake(&app, priority);
-                        daemon.queue.finish(&app, None);
+                        daemon.queue.finish(&app, Ending::default());
                         continue;
                     }
                     let (memory, span) = (self.memories.remove(&app), tracing::error_span!("pass", app));

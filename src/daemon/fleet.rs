@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
+use super::dependants::Leaving;
 use super::peers::{Peer, Place};
 use super::queue::{Priority, Queue};
 use super::reading::Reading;
@@ -31,9 +32,21 @@ pub struct Seen {
     /// For a rollout, with the fingerprint of the manifests that this is about.
     pub stand: Stand,
     pub manifests: String,
+    /// Git's count of moves when the readings were last found to be current.
+    pub current_at: Mutex<Option<u64>>,
 }
 
 impl Seen {
+    /// Whether git has nothing newer for it. Thousands of apps may ask, so a yes is kept. This blocks on trees.
+    pub fn is_current(&self, git: &Git) -> bool {
+        let moves = Some(git.moves());
+        let is_so = *self.current_at.lock() == moves || self.readings.iter().all(|it| it.is_current(git));
+        if is_so {
+            *self.current_at.lock() = moves;
+        }
+        is_so
+    }
+
     fn is_same(&self, other: &Self) -> bool {
         let renders = |seen: &Self| Vec::from_iter(seen.readings.iter().map(|it| Arc::as_ptr(&it.render)));
         (self.spec, &self.obstacle, &self.stand, &self.manifests, renders(self))
@@ -53,6 +66,7 @@ pub struct Fleet {
     slots: Mutex<HashMap<String, Slot>>,
     /// For each app, those that are to be woken once when it changes.
     followers: Mutex<HashMap<String, HashSet<String>>>,
+    pub leaving: Leaving,
     queue: Arc<Queue>,
     /// Rung when an app appears, goes or has its spec changed.
     pub membership: Notify,
@@ -64,8 +78,8 @@ struct RawSpec<'a> {
     spec: Option<&'a RawValue>,
 }
 
-fn spec_text(app: &Live) -> &str {
-    app.decode::<RawSpec<'_>>().ok().and_then(|raw| raw.spec).map_or("", RawValue::get)
+fn spec_text(app: &Live) -> String {
+    serde_json::from_str::<RawSpec<'_>>(&app.json()).ok().and_then(|raw| raw.spec).map_or("", RawValue::get).to_owned()
 }
 
 pub fn spec_stamp(app: &Live) -> u64 {
@@ -75,8 +89,9 @@ pub fn spec_stamp(app: &Live) -> u64 {
 }
 
 impl Fleet {
-    pub fn new(queue: Arc<Queue>) -> Self {
-        Self { slots: Mutex::default(), followers: Mutex::default(), queue, membership: Notify::new() }
+    pub fn new(queue: Arc<Queue>, home: &str) -> Self {
+        let (slots, followers, membership) = Default::default();
+        Self { slots, followers, leaving: Leaving::new(home), queue, membership }
     }
 
     pub fn spec_changed(&self, app: &str) -> Instant {
@@ -117,15 +132,26 @@ impl Fleet {
     /// Wakes the apps whose git has moved: at once if their files changed, else as a chore. This blocks on trees.
     pub fn triage(&self, git: &Git, apps: &[String]) {
         let mut untouched = Vec::new();
-        for app in apps {
+        for app in self.likeliest_first(git, apps) {
             let seen = self.slots.lock().get(app).filter(|slot| !slot.awaits_git).and_then(|slot| slot.seen.clone());
-            if seen.is_some_and(|seen| !seen.readings.is_empty() && seen.readings.iter().all(|it| it.is_current(git))) {
+            if seen.is_some_and(|seen| !seen.readings.is_empty() && seen.is_current(git)) {
                 untouched.push(app);
             } else {
                 self.queue.wake(app, Priority::Work);
             }
         }
         untouched.into_iter().for_each(|app| self.queue.wake(app, Priority::Chore));
+    }
+
+    /// Those whose own folder differs come first, so that a push does not wait for a look at thousands of others.
+    fn likeliest_first<'a>(&self, git: &Git, apps: &'a [String]) -> Vec<&'a String> {
+        let sample = apps.iter().find_map(|app| self.seen(app)?.readings.first().cloned());
+        let changed = sample.and_then(|reading| reading.changed_folders(git)).unwrap_or_default();
+        let (slots, mut apps) = (self.slots.lock(), Vec::from_iter(apps));
+        apps.sort_by_cached_key(|app| {
+            !slots.get(*app).is_some_and(|slot| slot.place.paths().any(|it| changed.contains(it)))
+        });
+        apps
     }
 
     /// Has every app wait for a new poll. Another replica may have synced commits that we have not seen.
@@ -136,29 +162,35 @@ impl Fleet {
         self.wake_all();
     }
 
-    /// Where `app` is, and the apps that its objects might move to.
-    pub fn neighbours(&self, app: &str, clusters: &Directory) -> (Arc<Place>, Vec<Peer>) {
+    /// Where `app` is, and the apps that its objects might move to, but for those whose look `is_moot`.
+    pub fn neighbours(
+        &self,
+        app: &str,
+        clusters: &Directory,
+        is_moot: impl Fn(&Seen) -> bool,
+    ) -> (Arc<Place>, Vec<Peer>) {
         // Under one lock, so that a parent app cannot finish, and its new child be missed, between two looks.
         let slots = self.slots.lock();
         let own = slots.get(app).map(|slot| slot.place.clone()).unwrap_or_default();
         let peer = |(name, slot): (&String, &Slot)| {
-            let seen = slot.seen.clone().filter(|seen| seen.spec == slot.spec);
-            Peer { name: name.clone(), place: slot.place.clone(), seen }
+            let seen = slot.seen.as_ref().filter(|seen| seen.spec == slot.spec);
+            (!seen.is_some_and(|seen| is_moot(seen)) && name != app && slot.place.is_near(&own, clusters))
+                .then(|| Peer { name: name.clone(), place: slot.place.clone(), seen: seen.cloned() })
         };
-        let peers =
-            slots.iter().filter(|(name, slot)| *name != app && slot.place.is_near(&own, clusters)).map(peer).collect();
+        let peers = slots.iter().filter_map(peer).collect();
         (own, peers)
     }
 }
 
 impl Observer for Fleet {
     fn changed(&self, key: &ResourceKey, live: Option<&Arc<Live>>) {
+        self.leaving.note(&key.name, live.map(Arc::as_ref));
         let spec = live.map(|live| spec_stamp(live));
         let mut slots = self.slots.lock();
         if slots.get(&key.name).map(|slot| slot.spec) != spec {
             let earlier = slots.remove(&key.name);
             if let Some((live, spec)) = live.zip(spec) {
-                let parsed: ApplicationSpec = serde_json::from_str(spec_text(live)).unwrap_or_default();
+                let parsed: ApplicationSpec = serde_json::from_str(&spec_text(live)).unwrap_or_default();
                 let place = Arc::new(Place::of(&parsed));
                 let awaits_git = earlier.is_some_and(|slot| slot.awaits_git);
                 slots.insert(
@@ -168,7 +200,7 @@ impl Observer for Fleet {
             }
             self.membership.notify_one();
         }
-        self.queue.wake(&key.name, Priority::Work);
+        self.queue.wake_for_version(&key.name, live.map_or("", |live| &live.resource_version));
         self.tell_followers(&key.name);
     }
 }

@@ -3,6 +3,7 @@
 //! `service` starts and stops everything. Watches and git wake apps in the `queue`, and `dispatch` gives each a `pass`.
 
 mod claims;
+mod dependants;
 mod destination;
 mod destinations;
 mod dispatch;

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::fleet::{Fleet, Seen};
 use super::reading::Reading;
@@ -27,6 +26,10 @@ impl Place {
         let sources = spec.all_sources().iter().map(|it| (normalize_url(&it.repo_url), it.path.clone())).collect();
         let has_chart = spec.all_sources().iter().any(|it| it.helm.is_some() || !it.chart.is_empty());
         Self { sources, destination: spec.destination.clone(), has_chart }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.sources.iter().map(|(_, path)| path.trim_start_matches("./").trim_matches('/'))
     }
 
     pub fn is_near(&self, other: &Self, clusters: &Directory) -> bool {
@@ -64,16 +67,24 @@ pub fn survey(
     readings: &[Reading],
     keys: &[ResourceKey],
 ) -> Peers {
-    let ((own, mut neighbours), mut peers) = (fleet.neighbours(app, clusters), Peers::default());
-    let noticed = readings.iter().flat_map(Reading::snapshots).map(|it| it.noticed).max().unwrap_or_else(Instant::now);
+    let noticed = readings.iter().flat_map(Reading::snapshots).map(|it| it.noticed).max();
+    let is_old = |theirs: &Reading| theirs.snapshots().any(|it| noticed.is_none_or(|noticed| it.noticed < noticed));
+    let moves = Some(git.moves());
+    let may_lag = |seen: &Seen| *seen.current_at.lock() != moves && seen.readings.iter().any(is_old);
+    let is_broken = |seen: &Seen| match &seen.readings[..] {
+        [] => !seen.deleting,
+        readings => readings.iter().any(|it| it.render.result.is_err()),
+    };
+    let (own, mut neighbours) = fleet.neighbours(app, clusters, |seen| !may_lag(seen) && !is_broken(seen));
+    let lags = |seen: &Seen| {
+        may_lag(seen) && !seen.is_current(git) && seen.readings.iter().any(|it| is_old(it) && !it.is_current(git))
+    };
+    let mut peers =
+        Peers { behind: neighbours.iter().any(|it| it.seen.as_deref().is_none_or(lags)), ..Peers::default() };
+    neighbours.retain(|it| it.seen.as_deref().is_some_and(is_broken));
     neighbours.sort_by(|a, b| b.name.cmp(&a.name));
     for Peer { name, place, seen } in neighbours {
-        let Some(seen) = seen else {
-            peers.behind = true;
-            continue;
-        };
-        let is_behind = |theirs: &Reading| theirs.snapshots().any(|it| it.noticed < noticed) && !theirs.is_current(git);
-        peers.behind = peers.behind || seen.readings.iter().any(is_behind);
+        let Some(seen) = seen else { continue };
         let mut suspect = |hits: Vec<bool>| {
             peers
                 .maybe_moved

@@ -1,11 +1,11 @@
 //! One source of an app as it was rendered, and whether that still holds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use crate::git::{Git, Snapshot, Target};
-use crate::model::tree::Tree;
+use crate::model::tree::{Tree, changed_folders};
 use crate::render::{Basis, Need, Render, Request, Supply, World};
 
 /// All that one pass had at hand for an app's sources.
@@ -25,7 +25,7 @@ impl Stock {
 
     /// Whether a render on this basis, made from this stock, would give the same from `other`. This blocks on trees.
     pub fn is_alike(&self, other: &Self, request: &Request, basis: &Basis) -> bool {
-        basis.inputs.keys().all(|need| match (self.world.get(need), other.world.get(need)) {
+        basis.needs().all(|need| match (self.world.get(need), other.world.get(need)) {
             (Some(Ok(then)), Some(Ok(now))) => basis.holds(request, need, then, now),
             (Some(Err(then)), Some(Err(now))) => then == now,
             _ => false,
@@ -34,7 +34,7 @@ impl Stock {
 
     /// Enough for [`Self::is_alike`], and never blocks.
     pub fn is_same(&self, other: &Self, basis: &Basis) -> bool {
-        basis.inputs.keys().all(|need| match (self.world.get(need), other.world.get(need)) {
+        basis.needs().all(|need| match (self.world.get(need), other.world.get(need)) {
             (Some(Ok(then)), Some(Ok(now))) => then.is_same(now),
             _ => false,
         })
@@ -79,7 +79,13 @@ impl Reading {
         })
     }
 
+    /// In its own repository, since it was read. This blocks on trees.
+    pub fn changed_folders(&self, git: &Git) -> Option<HashSet<String>> {
+        let (_, target, then) = self.commits().find(|(need, ..)| *need == self.request.own)?;
+        Some(changed_folders(&*then.as_ref()?.tree, &*git.lookup(target).snapshot?.tree))
+    }
+
     fn commits(&self) -> impl Iterator<Item = &(Need, Target, Option<Snapshot>)> {
-        self.stock.commits.iter().filter(|(need, ..)| self.render.basis.inputs.contains_key(need))
+        self.stock.commits.iter().filter(|(need, ..)| self.render.basis.inputs_of(need).is_some())
     }
 }

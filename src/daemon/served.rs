@@ -1,4 +1,4 @@
-//! The cluster's version and API list, for charts. It is asked for only while an app uses it.
+//! The cluster's version and API list, for charts. It is asked for only while an app uses it, and when it may have changed.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -9,11 +9,18 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::queue::{Priority, Queue};
-use crate::cluster::{ApiError, Apis, Cluster};
+use crate::cluster::{ApiError, Apis, Cluster, Observer, Selection, Watch};
+use crate::model::key::{Gvk, ResourceKey};
+use crate::model::live::Live;
 use crate::render::Capabilities;
 
-/// Nothing announces a new version or a new API without a watch on every CRD.
+/// Between looks where our login may not watch these kinds.
 const INTERVAL: Duration = Duration::from_secs(60);
+/// Between looks where it may. An aggregated API can gain a kind with no sign.
+const WATCHED_INTERVAL: Duration = Duration::from_secs(3600);
+/// All that adds an API. A new version of the server shows as a break in their watches.
+const SOURCES: [(&str, &str); 2] =
+    [("apiextensions.k8s.io/v1", "CustomResourceDefinition"), ("apiregistration.k8s.io/v1", "APIService")];
 /// Between looks while something is known to be changing.
 const SOON: Duration = Duration::from_secs(2);
 /// Between any two looks.
@@ -35,6 +42,8 @@ struct State {
     waiting: HashSet<String>,
     /// The next look comes soon.
     is_unsettled: bool,
+    /// The watches may hang on connections that died.
+    was_cut_off: bool,
 }
 
 impl Served {
@@ -55,7 +64,7 @@ impl Served {
         state.waiting.remove(app);
     }
 
-    /// We have written or deleted a CRD, which the API list shows after a moment.
+    /// The API list shows a change of a CRD only after a moment.
     pub fn expect_change(&self) {
         let mut state = self.state.lock();
         if !state.users.is_empty() {
@@ -64,18 +73,36 @@ impl Served {
         }
     }
 
+    pub fn reconnect(&self) {
+        self.state.lock().was_cut_off = true;
+        self.expect_change();
+    }
+
     /// Never ends.
-    pub async fn follow(&self, cluster: &Cluster, queue: &Queue) {
-        let mut pause = INTERVAL;
+    pub async fn follow(self: &Arc<Self>, cluster: &Arc<Cluster>, queue: &Queue) {
+        let (mut pause, mut watches) = (INTERVAL, Vec::<Arc<Watch>>::new());
         loop {
-            let _ = tokio::time::timeout(pause, self.asked.notified()).await;
+            let is_asked = tokio::time::timeout(pause, self.asked.notified()).await.is_ok();
+            if std::mem::take(&mut self.state.lock().was_cut_off) {
+                watches.clear();
+            }
+            let is_watching = watches.len() == SOURCES.len() && watches.iter().all(|watch| watch.is_ready());
+            if is_watching && !is_asked && pause == INTERVAL && self.state.lock().may_rest() {
+                continue;
+            }
             let (began, mut is_unsettled) = (Instant::now(), false);
             if let Some(expects_change) = self.begin() {
+                for (api_version, kind) in SOURCES.into_iter().skip(watches.len()) {
+                    let Ok(kind) = cluster.served(&Gvk::new(api_version, kind)).await else { break };
+                    watches.push(Watch::start(cluster, kind, Selection::default().metadata_only(), self.clone()));
+                }
                 let answer = tokio::try_join!(cluster.version(), cluster.apis());
                 let mut state = self.state.lock();
                 is_unsettled = expects_change || answer.is_err();
                 state.take(began, answer).iter().for_each(|app| queue.wake(app, Priority::Work));
                 is_unsettled |= !state.missed.is_empty();
+            } else {
+                watches.clear();
             }
             pause = if is_unsettled { SOON } else { INTERVAL };
             sleep(GAP).await;
@@ -93,7 +120,23 @@ impl Served {
     }
 }
 
+impl Observer for Served {
+    fn wants(&self, _: &ResourceKey) -> bool {
+        false
+    }
+
+    fn changed(&self, _: &ResourceKey, _: Option<&Arc<Live>>) {}
+
+    fn stirred(&self) {
+        self.expect_change();
+    }
+}
+
 impl State {
+    fn may_rest(&self) -> bool {
+        !self.users.is_empty() && self.known.as_ref().is_some_and(|(began, _)| began.elapsed() < WATCHED_INTERVAL)
+    }
+
     /// Returns the apps to wake.
     fn take(&mut self, began: Instant, answer: Result<(String, Apis), ApiError>) -> HashSet<String> {
         let before = self.known.take().map(|(_, known)| known);

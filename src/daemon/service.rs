@@ -30,6 +30,7 @@ use crate::config::{Config, Mode};
 use crate::download::Downloads;
 use crate::git::{self, Git};
 use crate::metrics::{Gauges, Metrics};
+use crate::model::application::IN_CLUSTER_SERVER;
 use crate::plan::backoff::grow;
 use crate::render::{self, Renderer};
 use crate::server::{self, Routes};
@@ -173,7 +174,7 @@ impl Parts {
         if !cluster.gate.is_observing() {
             install(cluster, &config.namespace).await?;
         }
-        let fleet = Arc::new(Fleet::new(queue.clone()));
+        let fleet = Arc::new(Fleet::new(queue.clone(), &config.namespace));
         let sets = Arc::new(super::sets::Board::default());
         let home = Home::watch(cluster, &config, fleet.clone(), &sets, queue.clone()).await?;
         self.routes.set_listener({
@@ -218,7 +219,9 @@ impl Parts {
                 Reach::Up(version) => Some((it.server.clone(), Some(version))),
                 Reach::Down(_) => Some((it.server.clone(), None)),
             });
+            let traffic = all.iter().filter(|it| !it.is_home()).map(|it| (it.server.clone(), it.cluster.tally()));
             Gauges {
+                traffic: traffic.chain([(IN_CLUSTER_SERVER.to_owned(), cluster.tally())]).collect(),
                 connected: cluster.is_reachable(),
                 other_clusters: others.collect(),
                 leader: cluster.gate.check().is_ok(),
@@ -254,16 +257,22 @@ async fn keep_lease(lease: Option<&mut Lease>, routes: &Routes) {
 }
 
 async fn follow_git(daemon: Arc<Daemon>, mut events: UnboundedReceiver<git::Event>) {
-    while let Some(event) = events.recv().await {
-        match event {
-            git::Event::Checked { apps } => apps.iter().for_each(|app| daemon.queue.wake(app, Priority::Work)),
-            git::Event::Moved { apps } => {
-                apps.iter()
-                    .filter_map(|name| name.strip_prefix(super::sets::PREFIX))
-                    .for_each(|set| daemon.sets.rouse(set));
-                let (fleet, git) = (daemon.fleet.clone(), daemon.git.clone());
-                daemon.on_trees(move || fleet.triage(&git, &apps)).await;
+    let mut batch = Vec::new();
+    // Commits that came during one triage share the next.
+    while events.recv_many(&mut batch, usize::MAX).await > 0 {
+        let mut moved = Vec::new();
+        for event in batch.drain(..) {
+            match event {
+                git::Event::Checked { apps } => apps.iter().for_each(|app| daemon.queue.wake(app, Priority::Work)),
+                git::Event::Moved { apps } => moved.extend(apps),
             }
+        }
+        moved.sort();
+        moved.dedup();
+        moved.iter().filter_map(|name| name.strip_prefix(super::sets::PREFIX)).for_each(|set| daemon.sets.rouse(set));
+        if !moved.is_empty() {
+            let (fleet, git) = (daemon.fleet.clone(), daemon.git.clone());
+            daemon.on_trees(move || fleet.triage(&git, &moved)).await;
         }
     }
 }

@@ -143,6 +143,11 @@ impl Git {
         self.shared().registry.lock().lookup(target)
     }
 
+    /// While this stays the same, so does the snapshot of every target.
+    pub fn moves(&self) -> u64 {
+        self.shared().registry.lock().moves
+    }
+
     /// At one moment, so that two spellings of one branch get one commit.
     pub fn lookup_all(&self, targets: &[Target]) -> Vec<Lookup> {
         let registry = self.shared().registry.lock();

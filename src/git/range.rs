@@ -73,7 +73,6 @@ impl Range {
 }
 
 /// Whether `version` meets a constraint, which may be a plain version. Text that does not parse meets nothing.
-#[allow(dead_code)]
 pub fn satisfies(version: &str, constraint: &str) -> bool {
     best_version([version].into_iter(), constraint).is_some()
 }

@@ -16,6 +16,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 pub use self::apps::AppReport;
 use self::apps::Apps;
+use crate::cluster::Tally;
 use crate::git::{Request, RequestKind};
 use crate::model::application::IN_CLUSTER_SERVER;
 use crate::model::state::DriftClass;
@@ -36,6 +37,8 @@ pub struct Gauges {
     pub work: usize,
     pub chores: usize,
     pub watched_kinds: usize,
+    /// By server.
+    pub traffic: Vec<(String, Tally)>,
 }
 
 pub struct Metrics {
@@ -57,6 +60,9 @@ pub struct Metrics {
     leader: Gauge,
     queue: Family<Labels, Gauge>,
     watched_kinds: Gauge,
+    api_requests: Family<Labels, Counter>,
+    api_throttled: Family<Labels, Counter>,
+    api_limit: Family<Labels, Gauge>,
     cluster_version: Mutex<String>,
     gauges: Mutex<Box<dyn Fn() -> Gauges + Send>>,
 }
@@ -126,6 +132,9 @@ impl Metrics {
             queue: add(into, "windlass_queue_depth", "Apps that wait for a pass", Family::default()),
             leader: add(into, "windlass_leader", "1 while this replica holds the lease", Gauge::default()),
             watched_kinds: add(into, "windlass_watched_kinds", "Kinds that are watched for apps", Gauge::default()),
+            api_requests: add(into, "windlass_api_requests", "Requests to an API server", Family::default()),
+            api_throttled: add(into, "windlass_api_throttled", "Requests that met a 429", Family::default()),
+            api_limit: add(into, "windlass_api_limit", "Requests that may be under way at once", Family::default()),
             cluster_version: Mutex::default(),
             gauges: Mutex::new(Box::new(Gauges::default)),
             registry,
@@ -136,7 +145,8 @@ impl Metrics {
     pub fn encode(&self) -> Result<String, std::fmt::Error> {
         // Held to the end, so that no scrape sees another's half-set gauges.
         let read = self.gauges.lock();
-        let Gauges { connected, other_clusters, leader, work, chores, watched_kinds } = read();
+        let Gauges { connected, other_clusters, leader, work, chores, watched_kinds, traffic } = read();
+        self.set_traffic(traffic);
         let cluster = vec![label("server", IN_CLUSTER_SERVER), label("k8s_version", &self.cluster_version.lock())];
         self.connection.clear();
         self.connection.get_or_create(&cluster).set(connected.into());
@@ -150,6 +160,20 @@ impl Metrics {
         self.watched_kinds.set(watched_kinds as i64);
         let mut text = String::new();
         prometheus_text::encode(&mut text, &self.registry).map(|()| text)
+    }
+
+    fn set_traffic(&self, traffic: Vec<(String, Tally)>) {
+        self.api_requests.clear();
+        self.api_throttled.clear();
+        self.api_limit.clear();
+        for (server, Tally { requests, throttled, limit }) in traffic {
+            let server = ("server", server);
+            for (r#type, count) in requests {
+                self.api_requests.get_or_create(&vec![server.clone(), label("request_type", r#type)]).inc_by(count);
+            }
+            self.api_throttled.get_or_create(&vec![server.clone()]).inc_by(throttled);
+            self.api_limit.get_or_create(&vec![server]).set(limit as i64);
+        }
     }
 
     pub fn set_gauges(&self, read: impl Fn() -> Gauges + Send + 'static) {

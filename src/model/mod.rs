@@ -14,6 +14,7 @@ pub mod manifest;
 pub mod meta;
 pub mod names;
 pub mod options;
+pub mod packed;
 pub mod plugin;
 pub mod problem;
 pub mod project;

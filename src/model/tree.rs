@@ -1,5 +1,6 @@
 //! The read-only view of files that a render sees: a commit, or a folder on disk.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// Files under one root.
@@ -45,4 +46,34 @@ pub enum TreeError {
     /// The content may exist but cannot be had, so it must never be taken for absent.
     #[error("cannot read {path}: {reason}")]
     Unavailable { path: String, reason: String },
+}
+
+/// Some of the folders that both trees have and whose content differs. It lists no others. This blocks on the trees.
+pub fn changed_folders(then: &dyn Tree, now: &dyn Tree) -> HashSet<String> {
+    const MOST: usize = 1000;
+    let (mut changed, mut due) = (HashSet::new(), vec![String::new()]);
+    while let Some(folder) = due.pop().filter(|_| changed.len() < MOST) {
+        let (Ok(before), Ok(after)) = (then.list(&folder), now.list(&folder)) else { continue };
+        for entry in after.iter().filter(|entry| entry.kind == EntryKind::Folder) {
+            if before.binary_search_by(|old| old.name.cmp(&entry.name)).is_ok_and(|index| before[index] != *entry) {
+                due.push(if folder.is_empty() { entry.name.to_string() } else { format!("{folder}/{}", entry.name) });
+            }
+        }
+        changed.insert(folder);
+    }
+    changed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::tests::memory::Memory;
+
+    #[test]
+    fn only_the_folders_above_a_change_differ() {
+        let then = Memory::of(&[("apps/a/x", "1"), ("apps/b/x", "1"), ("base/x", "1")]);
+        let mut now = then.clone();
+        now.put("apps/b/x", "2");
+        assert_eq!(changed_folders(&then, &now), ["", "apps", "apps/b"].map(String::from).into());
+    }
 }

@@ -29,10 +29,10 @@ mod run;
 mod settings;
 mod stage;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tool;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -76,7 +76,7 @@ type Shared = Arc<dyn Send + Sync>;
 pub struct Basis {
     pub choice: Option<Choice>,
     /// All that was taken from the world, with the parts of it that were read.
-    pub inputs: BTreeMap<Need, Inputs>,
+    inputs: Box<[(Need, Inputs)]>,
     /// The source's own revision went in, so every commit gives another result.
     uses_revision: bool,
     /// When the result ends, whatever its inputs.
@@ -84,6 +84,14 @@ pub struct Basis {
 }
 
 impl Basis {
+    pub fn needs(&self) -> impl Iterator<Item = &Need> + Clone {
+        self.inputs.iter().map(|(need, _)| need)
+    }
+
+    pub fn inputs_of(&self, need: &Need) -> Option<&Inputs> {
+        self.inputs.iter().find(|(its, _)| its == need).map(|(_, inputs)| inputs)
+    }
+
     pub fn plugin(&self) -> Option<&str> {
         self.choice.as_ref()?.plugin.as_deref()
     }
@@ -91,7 +99,7 @@ impl Basis {
     /// Whether the render would give the same with `now` for this need as it did with `then`. This blocks on trees.
     pub fn holds(&self, request: &Request, need: &Need, then: &Supply, now: &Supply) -> bool {
         let is_renamed = self.uses_revision && *need == request.own && then.revision() != now.revision();
-        match (now, self.inputs.get(need)) {
+        match (now, self.inputs_of(need)) {
             _ if then.is_same(now) => true,
             (Supply::Tree { tree, .. }, Some(inputs)) => !is_renamed && inputs.unchanged_in(&**tree),
             (_, inputs) => inputs.is_none(),

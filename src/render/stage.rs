@@ -236,8 +236,8 @@ impl Stage {
         Ok(hash.finalize().into())
     }
 
-    /// Writes the files into an empty folder.
-    pub fn write(&self, folder: &Path) -> Result<(), RenderError> {
+    /// Writes the files into an empty folder, and returns their size.
+    pub fn write(&self, folder: &Path) -> Result<usize, RenderError> {
         self.each(MAX_TOTAL_MIB, Item::unless_spare, |at, item, content| write_item(&folder.join(at), item, content))
     }
 
@@ -275,7 +275,7 @@ impl Stage {
         most_mib: usize,
         read: Reader,
         mut write: impl FnMut(&str, &Item, &[u8]) -> io::Result<()>,
-    ) -> Result<(), RenderError> {
+    ) -> Result<usize, RenderError> {
         let (links, others): (Vec<_>, Vec<_>) = self.items().partition(|(_, item)| matches!(item, Item::Link(_)));
         let mut total = 0;
         for (at, item) in others.into_iter().chain(links) {
@@ -286,7 +286,7 @@ impl Stage {
             }
             write(at, item, &content).map_err(|error| RenderError::scratch(at, &error))?;
         }
-        Ok(())
+        Ok(total)
     }
 }
 

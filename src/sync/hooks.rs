@@ -29,7 +29,6 @@ pub struct Sighted {
     pub is_working: bool,
     /// It asks to outlast its app.
     pub is_protected: bool,
-    finalizers: Vec<Value>,
 }
 
 impl Sighted {
@@ -66,7 +65,7 @@ impl Site<'_> {
             policy: DeletePolicy::of(&object),
             is_working: is_working(&object) || self.has_a_working_pod(&object, &observed.live).await?,
             is_protected: observed.keep || observed.options.value("Delete").is_some_and(|it| it != "true"),
-            finalizers: object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default(),
+
             observed,
         };
         self.judge(&mut sighted.observed, object).await?;
@@ -150,11 +149,8 @@ impl Site<'_> {
             let Some(found) = self.sight(key, version).await?.filter(|it| it.is_ours) else { return Ok(false) };
             let goes = goes(&found) && !may_hold_something(key);
             let clear = async {
-                let mut live = found.observed.live.clone();
-                if let Some(index) = found.finalizers.iter().position(|name| name == HOOK_FINALIZER) {
-                    let release = json!({"op": "remove", "path": format!("/metadata/finalizers/{index}")});
-                    live = writer.patch(&live, Patch::IfUnchanged(vec![release])).await?;
-                }
+                let released = writer.remove_finalizer(&found.observed.live, HOOK_FINALIZER).await?;
+                let live = released.unwrap_or_else(|| found.observed.live.clone());
                 if goes && !live.deleting { writer.delete(&live, Propagation::Background).await } else { Ok(()) }
             };
             match clear.await {

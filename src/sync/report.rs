@@ -8,7 +8,7 @@ use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::plan::steps::Left;
 
-pub(super) const UNCHANGED: &str = "unchanged";
+pub const UNCHANGED: &str = "unchanged";
 
 #[derive(Debug, Default)]
 pub struct Report {

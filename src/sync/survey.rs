@@ -27,7 +27,8 @@ pub type Kinds = HashMap<Gvk, Result<Option<Arc<Kind>>, ApiError>>;
 /// What is remembered between surveys, so that an unchanged object costs no comparison. Losing it costs dry runs.
 #[derive(Default)]
 pub struct Verdicts {
-    by_key: HashMap<ResourceKey, Verdict>,
+    /// Sorted by key.
+    all: Vec<(ResourceKey, Verdict)>,
     /// The UIDs that we have deleted.
     deleted: HashSet<String>,
 }
@@ -48,13 +49,23 @@ struct Verdict {
 impl Verdicts {
     /// Whether the object once matched its present manifest, so that any difference arose in the cluster.
     pub fn has_matched(&self, key: &ResourceKey) -> bool {
-        self.by_key.get(key).is_some_and(|verdict| verdict.matched)
+        self.place(key).is_ok_and(|index| self.all[index].1.matched)
     }
 
     pub fn note_applied(&mut self, live: Arc<Live>) {
-        let verdict = self.by_key.entry(live.key.clone()).or_default();
+        let place = self.place(&live.key);
+        let new = |index| {
+            self.all.insert(index, (live.key.clone(), Verdict::default()));
+            index
+        };
+        let index = place.unwrap_or_else(new);
+        let verdict = &mut self.all[index].1;
         verdict.observed = None;
         verdict.applied = Some(live);
+    }
+
+    fn place(&self, key: &ResourceKey) -> Result<usize, usize> {
+        self.all.binary_search_by(|(known, _)| known.cmp(key))
     }
 
     pub fn note_deleted(&mut self, live: &Live) {
@@ -63,7 +74,7 @@ impl Verdicts {
 
     /// Has every object compared afresh.
     pub fn doubt_all(&mut self) {
-        for verdict in self.by_key.values_mut() {
+        for (_, verdict) in &mut self.all {
             *verdict = Verdict { stamp: verdict.stamp, matched: verdict.matched, ..Verdict::default() };
         }
     }
@@ -149,15 +160,16 @@ fn unless_outage<T>(answer: Result<T, ApiError>) -> Result<Result<T, ApiError>, 
 impl Survey<'_> {
     /// The store's observer must already want every subject.
     pub async fn run(&self, subjects: &[Subject<'_>], verdicts: &mut Verdicts) -> Result<Vec<Resource>, Unfinished> {
-        let Verdicts { by_key, deleted } = verdicts;
-        let mut earlier = std::mem::take(by_key);
+        let Verdicts { all, deleted } = verdicts;
+        let mut earlier: HashMap<_, _> =
+            std::mem::replace(all, Vec::with_capacity(subjects.len())).into_iter().collect();
         let was_deleted = &*deleted;
         let looks: Vec<_> =
             subjects.iter().map(|subject| self.look(subject, earlier.remove(subject.key), was_deleted)).collect();
         let answers: Vec<_> = stream::iter(looks).buffered(WIDTH).collect().await;
         let (mut resources, mut unfinished) = (Vec::new(), None);
         for (subject, (standing, verdict)) in subjects.iter().zip(answers) {
-            by_key.insert(subject.key.clone(), verdict);
+            all.push((subject.key.clone(), verdict));
             match standing {
                 Ok(Some(standing)) => {
                     let served =
@@ -168,6 +180,7 @@ impl Survey<'_> {
                 Err(why) => unfinished = Some(why),
             }
         }
+        all.sort_by(|(a, _), (b, _)| a.cmp(b));
         if let Some(why) = unfinished {
             return Err(why);
         }

@@ -104,7 +104,7 @@ fn is_untouched(offline: &Offline, earlier: &Member, later: &Member, [base, head
     let Some((then, now)) = earlier.spec.app().zip(later.spec.app()) else { return false };
     let requests = offline.requests(now);
     let holds = |(request, basis): (&Request, &Basis)| {
-        let mut moved = basis.inputs.keys().filter(|need| offline.is_overlaid(need, head));
+        let mut moved = basis.needs().filter(|need| offline.is_overlaid(need, head));
         moved.all(|need| basis.holds(request, need, &base.files, &head.files))
     };
     then.spec.destination == now.spec.destination

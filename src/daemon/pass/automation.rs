@@ -18,8 +18,6 @@ use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::Fates;
 use crate::plan::trigger::{Git, Situation, Trigger, would_empty};
 
-/// Argo CD's default for an automated sync.
-const RETRIES: i64 = 5;
 const SUPERSEDED: &str = "it has given way to newer manifests";
 
 impl Pass<'_> {
@@ -58,6 +56,7 @@ impl Pass<'_> {
         status::describe_resources(&mut self.draft.status, &view.resources, self.record.hold.as_ref());
         status::describe_health(&mut self.draft.status, &view.resources, &self.live.key, now());
         self.draft.status.sync.compared_to.destination = self.app.spec.destination.clone();
+        self.draft.awaited = Some(self.awaited(view));
         if view.read.is_target {
             self.plan_farewell(view);
             let found =
@@ -252,7 +251,7 @@ impl Pass<'_> {
         Operation {
             sync: Some(sync),
             initiated_by: OperationInitiator { automated: true, ..Default::default() },
-            retry: retry.unwrap_or(RetryStrategy { limit: RETRIES, ..Default::default() }),
+            retry: retry.unwrap_or_else(RetryStrategy::automated),
             ..Default::default()
         }
     }

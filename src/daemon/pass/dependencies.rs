@@ -4,26 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Pass;
+use crate::daemon::dependants::named_by;
 use crate::daemon::fleet::Seen;
-use crate::model::application::Application;
-use crate::model::meta::{Head, ObjectMeta};
+use crate::model::meta::Head;
 use crate::model::names::DEPENDS_ON;
-use crate::model::options::Options;
-use crate::model::tenancy;
 use crate::plan::baseline::Baseline;
 
 /// An obstacle that the app's status does not show.
 pub const UNSEEN: &str = "has an object whose controller has not seen its change yet";
-
-/// Their ids. A bare name is that of an app in the same namespace.
-fn named_by(app: &ObjectMeta, home: &str) -> Vec<String> {
-    let names = Options::from_annotation(app.annotations.get(DEPENDS_ON).map(String::as_str));
-    names
-        .iter()
-        .map(|name| tenancy::place(&app.namespace, name))
-        .map(|(namespace, name)| tenancy::id(home, namespace, name))
-        .collect()
-}
 
 /// A way from `start` back to itself, with `start` at both ends.
 fn cycle(start: &str, edges: impl Fn(&str) -> Vec<String>) -> Option<Vec<String>> {
@@ -59,7 +47,7 @@ impl Pass<'_> {
     pub(super) async fn current_look(&self, app: &str) -> Option<Arc<Seen>> {
         self.daemon.fleet.follow(self.name(), app);
         let (seen, git) = (self.daemon.fleet.seen(app)?, self.daemon.git.clone());
-        self.daemon.on_trees(move || seen.readings.iter().all(|it| it.is_current(&git)).then_some(seen)).await
+        self.daemon.on_trees(move || seen.is_current(&git).then_some(seen)).await
     }
 
     /// The dependency that is awaited, with how it stands.
@@ -98,11 +86,7 @@ impl Pass<'_> {
 
     /// An app that depends on this one and is being deleted too. One that stays holds nothing up.
     pub(super) fn leaving_dependant(&self) -> Option<String> {
-        let mut leaving =
-            self.daemon.home.apps.all().into_iter().filter(|live| live.deleting && live.uid != self.live.uid);
-        let depends =
-            |app: &Application| named_by(&app.metadata, &self.daemon.namespace).iter().any(|name| name == self.name());
-        let name = self.daemon.home.apps.id(&leaving.find(|live| live.decode().is_ok_and(|app| depends(&app)))?.key);
+        let name = self.daemon.fleet.leaving.dependant_of(self.name())?;
         self.daemon.fleet.follow(self.name(), &name);
         self.dependency_cycle().is_none().then_some(name)
     }

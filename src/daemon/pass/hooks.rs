@@ -4,7 +4,7 @@ use super::course::{Try, first_of};
 use super::operation::{ERROR, SUCCEEDED, TERMINATED, is_under_way};
 use super::view::Setting;
 use super::{Memory, Pass, Stop};
-use crate::cluster::{ApiError, Patch};
+use crate::cluster::ApiError;
 use crate::daemon::claims::Claim;
 use crate::daemon::destination::Destination;
 use crate::model::application::{OperationState, ResourceStatus};
@@ -29,11 +29,7 @@ pub fn run_of(state: &OperationState) -> Run<'_> {
 pub async fn release_hooks(destination: &Destination, memory: &Memory) -> Result<(), ApiError> {
     for (key, gvk) in &memory.hooks {
         let Some(live) = destination.cluster.get(key, &gvk.version).await? else { continue };
-        let finalizers = live.to_value()["metadata"]["finalizers"].take();
-        if let Some(index) = finalizers.as_array().and_then(|all| all.iter().position(|it| it == HOOK_FINALIZER)) {
-            let release = serde_json::json!({"op": "remove", "path": format!("/metadata/finalizers/{index}")});
-            destination.cluster.own_writer(DAEMON_MANAGER).patch(&live, Patch::IfUnchanged(vec![release])).await?;
-        }
+        destination.cluster.own_writer(DAEMON_MANAGER).remove_finalizer(&live, HOOK_FINALIZER).await?;
     }
     Ok(())
 }

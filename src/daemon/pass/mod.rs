@@ -19,6 +19,7 @@ mod publish;
 mod record;
 mod renders;
 mod routes;
+mod size;
 mod sources;
 mod status;
 mod supplies;
@@ -31,12 +32,13 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+pub use self::deletion::is_resources_finalizer;
 pub use self::hooks::release_hooks;
 pub use self::moves::recorded_server;
 use self::publish::Draft;
 use self::renders::Renders;
 use self::sources::Asks;
-use self::supplies::{Needs, Supplies};
+use self::supplies::Supplies;
 use self::view::Setting;
 use super::Daemon;
 use super::fleet::{Seen, spec_stamp};
@@ -54,6 +56,7 @@ use crate::model::meta::Time;
 use crate::model::state::{ApplicationState, StateStatus};
 use crate::plan::backoff::{Pacer, grow};
 use crate::plan::guard::Contents;
+use crate::render::{Need, Request};
 use crate::sync::survey::Verdicts;
 
 const QUIET_WAIT: Duration = Duration::from_secs(5);
@@ -63,12 +66,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Memory {
     pub uid: String,
+    /// The version that the last pass wrote, if its only news was the revision.
+    pub written: Option<String>,
     /// The cluster that the rest is about.
     server: String,
     orphans: project::Orphans,
     renders: Renders,
     /// What the sources' content calls for.
-    needs: Needs,
+    needs: Vec<(Need, Option<Arc<Request>>)>,
     supplies: Supplies,
     announcing: Option<plugins::Announcing>,
     /// Each manifest with a random name, as it was drawn and as it is applied.
@@ -157,9 +162,18 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
         Err(error) => {
             let (why, manifests) = ("cannot be read".to_owned(), String::new());
             let (stand, readings) = (Stand::Stopped(why.clone()), Vec::new());
-            daemon
-                .fleet
-                .set_seen(&id, Seen { spec, readings, deleting: live.deleting, obstacle: Some(why), stand, manifests });
+            daemon.fleet.set_seen(
+                &id,
+                Seen {
+                    spec,
+                    readings,
+                    deleting: live.deleting,
+                    obstacle: Some(why),
+                    stand,
+                    manifests,
+                    current_at: Default::default(),
+                },
+            );
             return publish::unreadable(daemon, &live, &error).await;
         }
     };
@@ -226,6 +240,7 @@ impl Pass<'_> {
                 readings: self.memory.renders.readings.clone(),
                 deleting: self.live.deleting,
                 obstacle: self.obstacle(),
+                current_at: Default::default(),
             };
             self.daemon.fleet.set_seen(self.name(), seen);
         }
@@ -286,7 +301,7 @@ impl Pass<'_> {
     /// Leaves the status as it is, apart from the reason for a long wait.
     async fn keep_waiting(&mut self, what: &str) -> Result<(), Stop> {
         let waited = self.memory.waiting_since.get_or_insert_with(Instant::now).elapsed();
-        self.come_back_in(self.patience);
+        self.come_back_in(self.patience.checked_sub(waited).unwrap_or(self.patience));
         if waited < self.patience {
             return Ok(());
         }

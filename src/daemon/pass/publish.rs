@@ -1,5 +1,6 @@
 //! Writes an app's status, and tells the log and the metrics. A status write is dear, so only news gets one.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,13 +8,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::operation::SUCCEEDED;
-use super::{LONGEST_PAUSE, Pass, Stop, now};
+use super::{LONGEST_PAUSE, Pass, Stop, now, size};
 use crate::cluster::Patch;
 use crate::daemon::Daemon;
 use crate::daemon::queue::Priority;
 use crate::metrics::AppReport;
-use crate::model::application::{Application, ApplicationCondition, ApplicationStatus};
+use crate::model::application::{Application, ApplicationCondition, ApplicationStatus, OperationState};
 use crate::model::condition::{Condition, Conditions};
+use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, DAEMON_MANAGER, PLUGINS, REFRESH, TOOL};
 use crate::model::remembered::Remembered;
@@ -41,6 +43,8 @@ pub struct Draft {
     pub ends_operation: bool,
     /// The pass did not get far enough to say that the stored conditions are over.
     pub keeps_conditions: bool,
+    /// The objects whose results the running sync goes by, if this pass has seen them.
+    pub awaited: Option<HashSet<ResourceKey>>,
 }
 
 impl Draft {
@@ -50,8 +54,24 @@ impl Draft {
     }
 }
 
+struct Written {
+    live: Arc<Live>,
+    stored: Application,
+    /// Nothing else has changed the Application since the pass began.
+    is_ours_alone: bool,
+}
+
 fn hash(status: &ApplicationStatus) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(serde_json::to_vec(status).unwrap_or_default())
+}
+
+/// The whole status costs the API server a fifth more than the revision alone.
+fn status_changes(status: &ApplicationStatus, has_only_a_new_revision: bool) -> Vec<Value> {
+    let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
+    match has_only_a_new_revision {
+        true => vec![add("/status/sync", json!(status.sync)), add("/status/reconciledAt", json!(status.reconciled_at))],
+        false => vec![add("/status", json!(status))],
+    }
 }
 
 fn annotation_path(name: &str) -> String {
@@ -70,22 +90,27 @@ impl Pass<'_> {
         let merge = if self.draft.keeps_conditions { Conditions::over } else { Conditions::to_status };
         self.draft.status.conditions = merge(&self.conditions, &self.app.status.conditions, now());
         self.draft.status.controller_namespace.clone_from(&self.daemon.namespace);
+        let ended = self.draft.status.operation_state.as_ref().filter(|_| self.draft.ends_operation).cloned();
+        size::fit(&mut self.draft.status, self.draft.awaited.as_ref());
+        let mut is_chore = false;
         if self.other_changes(&self.app).is_empty() && !self.draft.ends_operation {
             // An older CRD drops the fields that it does not know, and sending them again would never end.
-            let is_known = || self.memory.sent == Some((hash(&self.draft.status), hash(&self.app.status)));
-            if self.draft.status == self.app.status || is_known() {
+            let is_known = |sent| sent == (hash(&self.draft.status), hash(&self.app.status));
+            if self.draft.status == self.app.status || self.memory.sent.is_some_and(is_known) {
                 return Ok(());
-            } else if self.priority == Priority::Work && self.has_only_a_new_revision() {
+            }
+            is_chore = self.has_only_a_new_revision();
+            if is_chore && self.priority == Priority::Work {
                 self.daemon.queue.wake(self.name(), Priority::Chore);
                 return Ok(());
             }
         }
         self.draft.status.reconciled_at = Some(now());
-        let (live, stored) = self.write().await?;
+        let Written { live, stored, is_ours_alone } = self.write(is_chore).await?;
+        self.memory.written = (is_chore && is_ours_alone).then(|| live.resource_version.clone());
         log_news(&self.app.status.conditions, &self.draft.status.conditions);
-        if std::mem::take(&mut self.draft.ends_operation) {
-            self.report_operation();
-        }
+        self.draft.ends_operation = false;
+        ended.inspect(|state| self.report_operation(state));
         if std::mem::take(&mut self.draft.settles_refresh) {
             self.memory.asks.refresh_done();
         }
@@ -100,24 +125,24 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn write(&self) -> Result<(Arc<Live>, Application), Stop> {
+    async fn write(&self, is_chore: bool) -> Result<Written, Stop> {
         let (cluster, mut live) = (&self.daemon.cluster, self.live.clone());
         let read = |live: &Live| live.decode::<Application>().map_err(|error| Stop::Api(error.into()));
         // An earlier write of this pass may have met a newer `operation` than the pass began with.
-        let mut current = read(&live)?;
+        let is_first = |live: &Live| live.resource_version == self.app.metadata.resource_version;
+        let mut current = if is_first(&live) { None } else { Some(read(&live)?) };
         for _ in 0..TRIES {
-            let mut changes = self.other_changes(&current);
-            changes.push(json!({"op": "add", "path": "/status", "value": self.draft.status}));
+            let mut changes = self.other_changes(current.as_ref().unwrap_or(&self.app));
+            changes.extend(status_changes(&self.draft.status, is_chore));
             match cluster.own_writer(DAEMON_MANAGER).patch(&live, Patch::IfUnchanged(changes)).await {
-                Ok(written) => return read(&written).map(|stored| (written, stored)),
+                Ok(new) => return Ok(Written { stored: read(&new)?, is_ours_alone: is_first(&live), live: new }),
                 Err(error) if error.is_conflict() || error.is_not_found() => {}
                 // The patch is applied before its precondition is checked, so a path that has gone fails first.
                 Err(error) if error.is_invalid() && cluster.has_changed(&live).await? => {}
                 Err(error) => return Err(error.into()),
             }
             live = Arc::new(cluster.get(&live.key, &live.version).await?.ok_or(Stop::Stale)?);
-            current = read(&live)?;
-            if live.uid != self.live.uid || current.status != self.app.status {
+            if live.uid != self.live.uid || current.insert(read(&live)?).status != self.app.status {
                 break;
             }
         }
@@ -169,8 +194,7 @@ impl Pass<'_> {
         draft == *stored
     }
 
-    fn report_operation(&self) {
-        let Some(state) = &self.draft.status.operation_state else { return };
+    fn report_operation(&self, state: &OperationState) {
         let (sync, result) =
             (state.operation.sync.clone().unwrap_or_default(), state.sync_result.clone().unwrap_or_default());
         self.daemon.metrics.sync_ended(self.name(), &state.phase, sync.dry_run);

@@ -15,8 +15,9 @@ use crate::model::meta::ObjectMeta;
 use crate::model::names::REFRESH;
 use crate::render::{Need, RenderError, Rendered, Request};
 
-/// At a start, all apps queue for the tools. Saying so would cost each a status write.
 const QUIET_RENDER: Duration = Duration::from_secs(30);
+/// At a start, all apps queue for the tools. Saying so would cost each a status write.
+const QUIET_QUEUE: Duration = Duration::from_secs(120);
 
 /// When each thing was first seen that calls for a new look at git.
 #[derive(Default)]
@@ -108,12 +109,13 @@ impl Pass<'_> {
                 None => match self.render_all(requests, stock.clone(), fresh).await {
                     Ok(readings) => self.conclude(readings, is_target, fresh),
                     Err(Unready::Running) => {
-                        self.patience = QUIET_RENDER;
+                        self.patience = if self.daemon.renderer.is_busy() { QUIET_QUEUE } else { QUIET_RENDER };
                         return Err(Stop::Wait("the render".to_owned()));
                     }
                     Err(Unready::Lacks(lacks)) => {
                         let asked = lacks.iter().flat_map(|(asker, all)| all.iter().map(move |need| (need, asker)));
-                        self.memory.needs.extend(asked.clone().map(|(need, by)| (need.clone(), Some(by.clone()))));
+                        let more = asked.clone().map(|(need, by)| (need.clone(), Some(by.clone())));
+                        self.memory.needs = Vec::from_iter(self.memory.needs.drain(..).chain(more).collect::<Needs>());
                         let mut lacking = asked.map(|(need, _)| need).filter(|need| !stock.world.contains_key(need));
                         match lacking.clone().all(|need| needs.contains_key(need)).then(|| lacking.next()).flatten() {
                             Some(need) => return Err(wait_for(need)),
@@ -203,9 +205,10 @@ impl Pass<'_> {
             self.memory.contents.clear();
         }
         self.draft.settles_refresh = true;
-        let used = readings.iter().flat_map(|it| it.render.basis.inputs.keys().map(move |need| (need, it)));
+        let used = readings.iter().flat_map(|it| it.render.basis.needs().map(move |need| (need, it)));
         let outage = used.clone().find_map(|(need, reading)| reading.stock.outages.get(need)).cloned();
         let further = used.filter(|(need, reading)| **need != reading.request.own);
+        let further = further.filter(|(need, _)| **need != Need::Plugins);
         self.memory.needs = further.map(|(need, reading)| (need.clone(), Some(reading.request.clone()))).collect();
         if is_target {
             self.announce(&readings);

@@ -98,6 +98,7 @@ impl Pass<'_> {
         if !needs.contains_key(&Need::Capabilities) {
             setting.destination.served.forget(self.name());
         }
+        stock.commits.shrink_to_fit();
         Stock { world: Arc::new(world), ..stock }
     }
 

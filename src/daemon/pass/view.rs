@@ -200,11 +200,20 @@ impl Pass<'_> {
         let (desired, kinds) = self.desired(setting, &read).await?;
 
         self.conditions.extend(&desired.conditions);
+        self.ensure_room(setting, &desired)?;
         let digests: Vec<_> = read.rendered().map(|rendered| rendered.digest).collect();
         let fingerprint = Fingerprint::new(&self.live.uid, &digests, &setting.placement, &desired);
         let mut view = View { read, desired, fingerprint, resources: Vec::new(), kinds };
         self.survey(setting, &mut view).await?;
         Ok(view)
+    }
+
+    /// What cannot be recorded must not be applied. An app may always shrink.
+    fn ensure_room(&self, setting: &Setting, desired: &Desired) -> Result<(), Stop> {
+        let inventory = self.inventory(setting);
+        let mut new = desired.objects.keys().filter(|key| !inventory.contains_key(key)).peekable();
+        let objection = new.peek().is_some().then(|| super::size::objection(inventory.keys().chain(new))).flatten();
+        objection.map_or(Ok(()), |why| Err(Stop::Blocked(Condition::Comparison, why)))
     }
 
     /// Costs no request for an object that has not changed since the last survey.

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use super::PREFIX;
 use super::round::Round;
 use crate::appset::gather::Gatherer;
-use crate::appset::{Answer, Answers, Ask};
+use crate::appset::{Answer, Answers, Ask, Noting};
 use crate::git::{Git, Lookup, RepoUrl, Snapshot, Target, Urgency};
 use crate::hosting::HostingError;
 use crate::model::project::AppProject;
+use crate::model::tree::Tree;
 use crate::plan::backoff::grow;
 use crate::plan::limits::Limits;
 use crate::plan::signatures::required_keys;
@@ -34,6 +35,8 @@ pub struct Asking {
     pub has_news: bool,
     calls: HashMap<String, Call>,
     commits: HashMap<String, (Target, Result<String, String>)>,
+    /// Those among the answers, while what was asked of them stands for the last expansion.
+    trees: HashMap<String, Arc<Noting>>,
     polled: Option<(Instant, Vec<Target>)>,
 }
 
@@ -58,12 +61,19 @@ impl Asking {
         Arc::make_mut(&mut self.answers).retain(|key, _| asks.contains_key(key));
         self.calls.retain(|key, _| asks.contains_key(key));
         self.commits.retain(|key, _| asks.contains_key(key));
+        self.trees.retain(|key, _| asks.contains_key(key));
         self.asks = asks;
+    }
+
+    /// Any new commit is then news.
+    pub fn forget_notes(&mut self) {
+        self.trees.clear();
     }
 
     /// Has each commit checked against its project again.
     pub fn doubt_commits(&mut self) {
         self.commits.clear();
+        self.forget_notes();
     }
 
     pub fn is_current(&self, git: &Git) -> bool {
@@ -77,6 +87,7 @@ impl Asking {
             _ => false,
         };
         if !is_known {
+            self.trees.remove(key);
             Arc::make_mut(&mut self.answers).insert(key.to_owned(), answer);
             self.has_news = true;
         }
@@ -118,7 +129,10 @@ impl Round<'_> {
                     (Ok(_), Some(snapshot)) => self.verified(snapshot, keys).await,
                     _ => Err(found.clone().err().unwrap_or_default()),
                 };
-                asking.take(&key, answer);
+                match answer {
+                    Ok(tree) => self.take_tree(asking, &key, tree).await,
+                    Err(why) => asking.take(&key, Err(why)),
+                }
                 asking.commits.insert(key, (target, found));
             }
         }
@@ -129,6 +143,15 @@ impl Round<'_> {
             git.refresh(&name, Urgency::Soon);
         }
         is_whole
+    }
+
+    async fn take_tree(&self, asking: &mut Asking, key: &str, tree: Arc<dyn Tree>) {
+        let (earlier, next) = (asking.trees.remove(key), tree.clone());
+        let carried = self.daemon.on_trees(move || earlier?.carried_to(next)).await;
+        asking.has_news |= carried.is_none();
+        let noting = Arc::new(carried.unwrap_or_else(|| Noting::new(tree)));
+        Arc::make_mut(&mut asking.answers).insert(key.to_owned(), Ok(Answer::Tree(noting.clone())));
+        asking.trees.insert(key.to_owned(), noting);
     }
 
     /// With the keys of which one has to have signed it.
@@ -155,16 +178,13 @@ impl Round<'_> {
         Ok((target, keys))
     }
 
-    async fn verified(&self, snapshot: &Snapshot, keys: Option<Vec<String>>) -> Result<Answer, String> {
+    async fn verified(&self, snapshot: &Snapshot, keys: Option<Vec<String>>) -> Result<Arc<dyn Tree>, String> {
         if let Some(keys) = keys {
             let verdict =
                 self.settings.keyring.verify(snapshot, &keys).await.unwrap_or_else(|error| Err(format!("{error:#}")));
             verdict.map_err(|why| format!("its project asks for signatures: {why}"))?;
         }
-        match Supply::from(snapshot) {
-            Supply::Tree { tree, .. } => Ok(Answer::Tree(tree)),
-            _ => Err("the commit has no tree".into()),
-        }
+        Ok(snapshot.tree.clone())
     }
 
     fn collect_items(&mut self, asking: &mut Asking, not_before: Instant) -> bool {

@@ -1,12 +1,13 @@
 //! What sets and apps know of each other: who owns an app, who wants its name, and who has yet to say.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::summary::Summary;
 use crate::appset::Ask;
 use crate::cluster::Observer;
 use crate::daemon::fleet::{Fleet, spec_stamp};
@@ -14,7 +15,7 @@ use crate::git::Push;
 use crate::hosting::Hosting;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
-use crate::model::meta::{Head, ObjectMeta};
+use crate::model::meta::ObjectMeta;
 use crate::model::set::{KIND, Strategy};
 
 /// Git and the queue know a set by this and its id, which no app's name can start with.
@@ -34,8 +35,10 @@ pub struct Board {
 #[derive(Default)]
 struct Slot {
     bell: Arc<Notify>,
+    /// Rung beside the bell when the inputs change.
+    alarm: Arc<Notify>,
     spec: u64,
-    rolls: bool,
+    strategy: Arc<Strategy>,
     /// When its inputs first and last changed, until it has made the apps that they give.
     behind: Option<(Instant, Instant)>,
     wants: Arc<HashSet<String>>,
@@ -46,7 +49,7 @@ struct Slot {
 #[derive(Default)]
 struct Owners {
     of_app: HashMap<String, String>,
-    apps: HashMap<String, BTreeSet<String>>,
+    apps: HashMap<String, BTreeMap<String, Arc<Summary>>>,
 }
 
 /// The id of the set that controls the app with this id.
@@ -55,17 +58,38 @@ pub fn owner(app: &str, metadata: &ObjectMeta) -> Option<String> {
     Some(app.split_once('/').map_or_else(|| name.clone(), |(namespace, _)| format!("{namespace}/{name}")))
 }
 
+/// A set's id, and one of its apps.
+type Owned = Option<(String, Arc<Summary>)>;
+
+impl Owners {
+    fn replace(&mut self, app: &str, now: Owned) -> Owned {
+        let before = self.of_app.remove(app).and_then(|set| {
+            let summary = self.apps.get_mut(&set)?.remove(app)?;
+            if self.apps[&set].is_empty() {
+                self.apps.remove(&set);
+            }
+            Some((set, summary))
+        });
+        if let Some((set, summary)) = now {
+            self.apps.entry(set.clone()).or_default().insert(app.to_owned(), summary);
+            self.of_app.insert(app.to_owned(), set);
+        }
+        before
+    }
+}
+
 impl Slot {
     fn rouse(&mut self) {
         let now = Instant::now();
         self.behind = Some((self.behind.map_or(now, |(first, _)| first), now));
         self.bell.notify_one();
+        self.alarm.notify_one();
     }
 }
 
 impl Board {
-    pub(super) fn bell(&self, set: &str) -> Arc<Notify> {
-        self.slots.lock().get(set).map(|slot| slot.bell.clone()).unwrap_or_default()
+    pub(super) fn bell_and_alarm(&self, set: &str) -> (Arc<Notify>, Arc<Notify>) {
+        self.slots.lock().get(set).map(|slot| (slot.bell.clone(), slot.alarm.clone())).unwrap_or_default()
     }
 
     pub fn wake(&self, set: &str) {
@@ -106,9 +130,13 @@ impl Board {
         self.slots.lock().entry(set.to_owned()).and_modify(|slot| slot.wants = apps);
     }
 
+    pub(super) fn strategy(&self, set: &str) -> Option<Arc<Strategy>> {
+        self.slots.lock().get(set).map(|slot| slot.strategy.clone())
+    }
+
     /// Whether its set decides when it syncs.
     pub fn is_rolled(&self, app: &str) -> bool {
-        self.holds_for_owner(app, |slot| slot.rolls)
+        self.holds_for_owner(app, |slot| !slot.strategy.steps().is_empty())
     }
 
     /// Whether its set no longer gives it.
@@ -137,8 +165,12 @@ impl Board {
             .cloned()
     }
 
-    pub(super) fn apps_of(&self, set: &str) -> BTreeSet<String> {
+    pub(super) fn apps_of(&self, set: &str) -> BTreeMap<String, Arc<Summary>> {
         self.owners.lock().apps.get(set).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn find_app(&self, set: &str, fits: impl Fn(&String, &Summary) -> bool) -> Option<String> {
+        self.owners.lock().apps.get(set)?.iter().find(|(app, summary)| fits(app, summary)).map(|(app, _)| app.clone())
     }
 
     /// To watch Applications with.
@@ -162,7 +194,7 @@ impl Observer for Board {
         let slot = slots.entry(key.name.clone()).or_default();
         if std::mem::replace(&mut slot.spec, spec) != spec {
             let strategy = live.map(|live| live.to_value()["spec"]["strategy"].take()).unwrap_or_default();
-            slot.rolls = serde_json::from_value::<Strategy>(strategy).is_ok_and(|it| !it.steps().is_empty());
+            slot.strategy = serde_json::from_value(strategy).unwrap_or_default();
             slot.rouse();
             self.membership.notify_one();
         }
@@ -174,20 +206,14 @@ struct AppObserver(Arc<Board>, Arc<Fleet>);
 
 impl Observer for AppObserver {
     fn changed(&self, key: &ResourceKey, live: Option<&Arc<Live>>) {
-        let now = live.and_then(|live| owner(&key.name, &live.decode::<Head>().ok()?.metadata));
-        let mut owners = self.0.owners.lock();
-        let before = match now.clone() {
-            Some(set) => owners.of_app.insert(key.name.clone(), set),
-            None => owners.of_app.remove(&key.name),
-        };
-        if before != now {
-            before.iter().for_each(|set| _ = owners.apps.get_mut(set).map(|apps| apps.remove(&key.name)));
-            owners.apps.retain(|_, apps| !apps.is_empty());
-            now.iter().for_each(|set| _ = owners.apps.entry(set.clone()).or_default().insert(key.name.clone()));
-        }
-        drop(owners);
+        let now = live.and_then(|live| Summary::owned(live, |metadata| owner(&key.name, metadata)));
+        let now = now.map(|(set, summary)| (set, Arc::new(summary)));
+        let before = self.0.owners.lock().replace(&key.name, now.clone());
         self.1.changed(key, live);
-        before.iter().chain(&now).for_each(|set| self.0.wake(set));
+        let [was, is] = [&before, &now].map(|it| it.as_ref().map(|(set, summary)| (set, &summary.gist)));
+        if was != is {
+            was.iter().chain(&is).for_each(|(set, _)| self.0.wake(set));
+        }
     }
 }
 

@@ -1,8 +1,7 @@
 //! Sees off the apps that a set no longer gives, and all of them when the set is deleted.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
@@ -12,14 +11,14 @@ use serde_json::json;
 use super::board::owner;
 use super::members::{CREATE_ERROR, Member, WIDTH};
 use super::round::{Expanded, Round, Wanted};
+use super::summary::Gist;
 use crate::appset::departures::{Dropped, Verdict, judge};
 use crate::appset::rollout::{self, Stand};
 use crate::cluster::{ApiError, Patch, Propagation};
 use crate::daemon::Daemon;
-use crate::model::live::Live;
+use crate::daemon::pass::is_resources_finalizer;
 use crate::model::meta::{Head, ObjectMeta, Time};
 use crate::model::names::{RESOURCES_FINALIZER, SET_MANAGER};
-use crate::model::set::ApplicationSet;
 use crate::model::set::state::{SetState, SetStateStatus};
 use crate::model::state::{self, ApplicationState};
 
@@ -32,24 +31,16 @@ const HEIR_PATIENCE: Duration = Duration::from_secs(120);
 pub fn later_sibling(daemon: &Daemon, app: &str, metadata: &ObjectMeta, dependencies: &[String]) -> Option<String> {
     let id = owner(app, metadata)?;
     let live = daemon.home.sets.as_ref()?.named(&id)?;
-    let strategy =
-        live.decode::<ApplicationSet>().ok().map(|set| set.spec.strategy).filter(|it| it.deletes_in_reverse())?;
-    let step = |metadata: &ObjectMeta| strategy.step_of(&metadata.labels).unwrap_or(usize::MAX);
-    let is_later = |it: &Live| {
-        (it.deleting || live.deleting) && it.decode::<Head>().is_ok_and(|it| step(&it.metadata) > step(metadata))
-    };
-    daemon
-        .sets
-        .apps_of(&id)
-        .into_iter()
-        .filter(|other| !dependencies.contains(other))
-        .find(|other| daemon.home.apps.named(other).is_some_and(|it| is_later(&it)))
+    let strategy = daemon.sets.strategy(&id).filter(|it| it.deletes_in_reverse())?;
+    let step = |labels: &BTreeMap<String, String>| strategy.step_of(labels).unwrap_or(usize::MAX);
+    let is_later = |it: &Gist| (it.deleting || live.deleting) && step(&it.labels) > step(&metadata.labels);
+    daemon.sets.find_app(&id, |other, it| is_later(&it.gist) && !dependencies.contains(other))
 }
 
 impl Round<'_> {
     fn dropped<'s>(&'s self, expanded: &'s Expanded) -> impl Iterator<Item = (&'s String, &'s Member)> {
         let deletes = self.settings.sets.policy(&self.set.spec).deletes();
-        self.memory.members.iter().filter(move |(id, it)| deletes && !it.live.deleting && !expanded.ids.contains(*id))
+        self.memory.members.iter().filter(move |(id, it)| deletes && !it.deleting && !expanded.ids.contains(*id))
     }
 
     /// Whether other apps want all of its objects, so that deleting it deletes nothing.
@@ -69,15 +60,15 @@ impl Round<'_> {
         let stillborn: Vec<_> = expanded.apps.iter().filter(is_stillborn).collect();
         let departure = |(_, member): (&String, &Member)| {
             let may_be_heir =
-                |it: &&&Wanted| member.has_objects && it.app.spec.destination.namespace == member.destination.namespace;
+                |it: &&&Wanted| member.has_objects && it.destination.namespace == member.destination.namespace;
             let stillborn = stillborn.iter().find(may_be_heir).map(|it| it.id.clone());
-            Dropped { key: member.live.key.clone(), uid: member.live.uid.clone(), stillborn }
+            Dropped { key: member.key.clone(), uid: member.uid.clone(), stillborn }
         };
         let is_lost = |(id, _): &(&String, &Member)| !self.is_renamed(id) && self.daemon.sets.suitor(id).is_none();
         let dropped: Vec<_> = self.dropped(expanded).filter(is_lost).map(departure).collect();
         let stored = self.daemon.home.set_states.as_ref().and_then(|states| states.named(self.id));
         let state = SetState::of(&self.live.uid, stored.as_deref()).map_err(ApiError::Unreadable)?;
-        let total = self.memory.members.values().filter(|it| !it.live.deleting).count();
+        let total = self.memory.members.values().filter(|it| !it.deleting).count();
         let verdict = judge(&dropped, total, self.settings.sets.hold, &state, Time::new(Timestamp::now()));
         if verdict.hold != state.status.hold {
             let (key, mut body) = state::frame(&self.live);
@@ -99,7 +90,7 @@ impl Round<'_> {
         let (open, _) = turn.open.as_ref()?;
         // An heir in an earlier step waits for these objects, and that step would never end.
         let (id, is_earlier) =
-            (self.daemon.home.apps.id(&dropped.live.key), |it: &Member| it.step.is_some() && it.step < dropped.step);
+            (self.daemon.home.apps.id(&dropped.key), |it: &Member| it.step.is_some() && it.step < dropped.step);
         let claims = &self.daemon.destinations.of(&id)?.claims;
         let mut heirs = claims.of(&id).objects.into_keys().filter_map(|key| claims.heir(&id, &key));
         if heirs.any(|heir| expanded.ids.contains(&heir) && self.memory.members.get(&heir).is_some_and(is_earlier)) {
@@ -109,8 +100,7 @@ impl Round<'_> {
             it.stand != Stand::Done && it.step == dropped.step && (it.step > Some(*open) || turn.has_failed)
         };
         let mut all = expanded.apps.iter().zip(members);
-        all.find(|(wanted, member)| wanted.app.spec.destination == dropped.destination && waits(member))
-            .map(|it| &*it.0.id)
+        all.find(|(wanted, member)| wanted.destination == dropped.destination && waits(member)).map(|it| &*it.0.id)
     }
 
     /// `had_unread` is from before the verdict.
@@ -134,17 +124,19 @@ impl Round<'_> {
         let unmade = expanded.ids.iter().find(is_unmade).cloned();
         let (mut going, mut kept) = (Vec::new(), Vec::new());
         for (id, member) in self.dropped(expanded) {
+            // The end of a pause shows only in its conditions, which wake no set.
+            self.follow(id);
             let state = self.daemon.home.states.as_ref().and_then(|states| states.named(id));
-            let state = ApplicationState::of(&member.live.uid, state.as_deref()).map_err(ApiError::Unreadable)?;
+            let state = ApplicationState::of(&member.uid, state.as_deref()).map_err(ApiError::Unreadable)?;
             if self.daemon.sets.suitor(id).is_some() {
-                self.release(&member.live).await?;
+                self.release(member).await?;
             } else if state.spec.pause_at(Timestamp::now()).is_some() {
                 kept.push(format!("{id} is no longer generated, and stays while it is paused"));
             } else if let Some(unmade) = &unmade {
                 kept.push(format!("{id} is no longer generated, and stays until {unmade} can be made"));
             } else if let Some(heir) = self.waiting_heir(expanded, member) {
                 kept.push(format!("{id} is no longer generated, and stays until it is the turn of {heir}"));
-            } else if !held.contains(&member.live.uid) {
+            } else if !held.contains(&member.uid) {
                 going.push(member);
             }
         }
@@ -164,10 +156,10 @@ impl Round<'_> {
         going.sort_by_key(|member| Reverse(member.step.unwrap_or(usize::MAX)));
         let mut refusals = Vec::new();
         for step in going.chunk_by(|one, other| one.step == other.step) {
-            let deletions: Vec<_> = step.iter().map(|member| self.delete_one(&member.live)).collect();
+            let deletions: Vec<_> = step.iter().map(|member| self.delete_one(member)).collect();
             for (member, outcome) in step.iter().zip(stream::iter(deletions).buffered(WIDTH).collect::<Vec<_>>().await)
             {
-                let app = self.daemon.home.apps.id(&member.live.key);
+                let app = self.daemon.home.apps.id(&member.key);
                 match outcome {
                     Ok(()) => tracing::info!(app, "deleted an Application"),
                     Err(error) if error.is_outage() || error.is_conflict() => return Err(error),
@@ -179,9 +171,10 @@ impl Round<'_> {
     }
 
     /// A dropped app is no longer updated, so it may still have a finalizer that the set has since given up.
-    async fn delete_one(&self, app: &Arc<Live>) -> Result<(), ApiError> {
-        let (writer, spec, mut app) = (self.daemon.cluster.own_writer(SET_MANAGER), &self.set.spec, app.clone());
-        let cascades = |name: &String| name.starts_with(RESOURCES_FINALIZER);
+    async fn delete_one(&self, member: &Member) -> Result<(), ApiError> {
+        let (writer, spec, mut app) =
+            (self.daemon.cluster.own_writer(SET_MANAGER), &self.set.spec, self.live_of(member)?);
+        let cascades = |name: &String| is_resources_finalizer(name);
         let mut finalizers = app.decode::<Head>()?.metadata.finalizers;
         if spec.sync_policy.preserve_resources_on_deletion
             && !spec.template.metadata.finalizers.iter().any(cascades)
@@ -194,7 +187,8 @@ impl Round<'_> {
     }
 
     /// The app stays as it is, and is the set's no more.
-    async fn release(&self, app: &Live) -> Result<(), ApiError> {
+    async fn release(&self, member: &Member) -> Result<(), ApiError> {
+        let app = &self.live_of(member)?;
         let mut owners = app.decode::<Head>()?.metadata.owner_references;
         owners.retain(|owner| !owner.controller);
         let change = json!({"op": "add", "path": "/metadata/ownerReferences", "value": owners});
@@ -215,10 +209,10 @@ impl Round<'_> {
     /// Without a finalizer on the set, Kubernetes deletes its apps itself.
     pub(super) async fn wind_up(&mut self) -> Result<(), ApiError> {
         let (finalizers, members) = (&self.set.metadata.finalizers, self.memory.members.values());
-        let staying: Vec<_> = members.filter(|member| !member.live.deleting).collect();
+        let staying: Vec<_> = members.filter(|member| !member.deleting).collect();
         if finalizers.iter().any(|name| name == "orphan") || !self.settings.sets.policy(&self.set.spec).deletes() {
             for member in staying {
-                self.release(&member.live).await?;
+                self.release(member).await?;
             }
         } else if self.set.spec.strategy.deletes_in_reverse() && !self.memory.members.is_empty() {
             let refusals = self.delete(staying).await?;
@@ -226,10 +220,6 @@ impl Round<'_> {
             self.must_retry = !refusals.is_empty();
             return Ok(());
         }
-        let Some(index) = finalizers.iter().position(|name| name == RESOURCES_FINALIZER) else { return Ok(()) };
-        self.patch_set(Patch::IfUnchanged(vec![
-            json!({"op": "remove", "path": format!("/metadata/finalizers/{index}")}),
-        ]))
-        .await
+        self.daemon.cluster.own_writer(SET_MANAGER).remove_finalizer(&self.live, RESOURCES_FINALIZER).await.map(drop)
     }
 }

@@ -1,5 +1,6 @@
 //! Makes a set's Applications, and keeps them as its template says.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::board::owner;
 use super::round::{Expanded, Round, Wanted};
+use super::summary::{Gist, Summary};
 use crate::appset::revise;
 use crate::cluster::{ApiError, Patch};
-use crate::model::application::{API_VERSION, Application, ApplicationDestination};
+use crate::model::application::{API_VERSION, Application};
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::names::{FROM_CONFIG, SET_MANAGER};
@@ -18,50 +20,44 @@ use crate::model::names::{FROM_CONFIG, SET_MANAGER};
 pub const WIDTH: usize = 8;
 pub const CREATE_ERROR: &str = "CreateApplicationError";
 
-/// An Application that the set owns, with the little that each round needs of it.
+/// An Application that the set owns.
 pub struct Member {
-    pub live: Arc<Live>,
+    pub summary: Arc<Summary>,
     pub step: Option<usize>,
-    pub destination: ApplicationDestination,
-    pub has_objects: bool,
-    pub sync: String,
-    pub health: String,
-    pub revisions: Vec<String>,
-    pub has_operation: bool,
-    /// The expansion that it is known to match.
-    matches: Option<Instant>,
+    /// The stamps of the wanted app and of the Application that are known to match.
+    matches: Option<(u64, u64)>,
+}
+
+impl Deref for Member {
+    type Target = Gist;
+
+    fn deref(&self) -> &Gist {
+        &self.summary.gist
+    }
 }
 
 enum Change {
-    None,
+    /// With the Application that needs none.
+    None(Arc<Live>),
     Create,
     Patch(Arc<Live>, Vec<Value>),
 }
 
 impl Round<'_> {
     pub(super) fn take_roll(&mut self) {
-        let mut earlier = std::mem::take(&mut self.memory.members);
-        for id in self.daemon.sets.apps_of(self.id) {
-            let Some(live) = self.daemon.home.apps.named(&id) else { continue };
-            let known = earlier.remove(&id).filter(|it| Arc::ptr_eq(&it.live, &live) && it.matches.is_some());
-            let member = known.unwrap_or_else(|| {
-                let Application { metadata, spec, status, operation } = live.decode().unwrap_or_default();
-                let revisions =
-                    [status.sync.revision].into_iter().chain(status.sync.revisions).filter(|it| !it.is_empty());
-                Member {
-                    step: self.set.spec.strategy.step_of(&metadata.labels),
-                    destination: spec.destination,
-                    has_objects: !status.resources.is_empty(),
-                    revisions: revisions.collect(),
-                    sync: status.sync.status,
-                    health: status.health.status,
-                    has_operation: operation.is_some(),
-                    matches: None,
-                    live,
-                }
-            });
-            self.memory.members.insert(id, member);
-        }
+        let member = |(id, summary): (String, Arc<Summary>)| {
+            let matches = self.memory.members.get(&id).and_then(|known| known.matches);
+            (id, Member { step: self.set.spec.strategy.step_of(&summary.gist.labels), summary, matches })
+        };
+        self.memory.members = self.daemon.sets.apps_of(self.id).into_iter().map(member).collect();
+    }
+
+    /// A member's Application, if that is still as this round has seen it.
+    pub(super) fn live_of(&self, member: &Member) -> Result<Arc<Live>, ApiError> {
+        let apps = &self.daemon.home.apps;
+        let is_as_seen = |live: &Arc<Live>| Summary::of(live).is_some_and(|now| now.gist == **member);
+        let conflict = || ApiError::Refused { code: 409, message: format!("{} has changed", member.key) };
+        apps.named(&apps.id(&member.key)).filter(is_as_seen).ok_or_else(conflict)
     }
 
     /// An error says why the app is left as it is.
@@ -75,7 +71,7 @@ impl Round<'_> {
         let (controller, own) = (app.metadata.controller(), self.set.as_owner());
         let parent = || self.daemon.destinations.home()?.claims.heir("", &live.key);
         match controller {
-            _ if live.deleting => return Ok(Change::None),
+            _ if live.deleting => return Ok(Change::None(live)),
             Some(_) if owner(&wanted.id, &app.metadata).as_deref() == Some(self.id) => {}
             Some(other) => return Err(format!("it already belongs to {} {}", other.kind, other.name)),
             None if app.metadata.annotations.contains_key(FROM_CONFIG) => {
@@ -90,7 +86,7 @@ impl Round<'_> {
         }
         let updates = self.settings.sets.policy(&self.set.spec).updates();
         let mut changes = match updates {
-            true => revise::changes(&self.set.spec, &self.settings.sets.preserved, &wanted.app, &app)
+            true => revise::changes(&self.set.spec, &self.settings.sets.preserved, &wanted.app(), &app)
                 .map_err(|it| it.to_string())?,
             false => Vec::new(),
         };
@@ -100,12 +96,12 @@ impl Round<'_> {
                 app.metadata.owner_references.iter().filter(|it| !it.controller).chain([&own]).collect();
             changes.push(json!({"op": "add", "path": "/metadata/ownerReferences", "value": owners}));
         }
-        Ok(if changes.is_empty() { Change::None } else { Change::Patch(live, changes) })
+        Ok(if changes.is_empty() { Change::None(live) } else { Change::Patch(live, changes) })
     }
 
     /// Whether it cannot be made just now, or has been made and cannot say which objects it wants.
     pub(super) fn is_stillborn(&self, wanted: &Wanted) -> bool {
-        match self.memory.members.get(&wanted.id).filter(|member| !member.live.deleting) {
+        match self.memory.members.get(&wanted.id).filter(|member| !member.deleting) {
             Some(member) => {
                 !member.has_objects && self.daemon.fleet.seen(&wanted.id).is_some_and(|it| it.manifests.is_empty())
             }
@@ -118,22 +114,21 @@ impl Round<'_> {
     pub(super) async fn write_members(&mut self, expanded: &Expanded) -> Result<(), ApiError> {
         let mut due = Vec::new();
         for wanted in &expanded.apps {
-            if self.memory.members.get(&wanted.id).is_some_and(|it| it.matches == Some(expanded.made)) {
+            if self.memory.members.get(&wanted.id).is_some_and(|it| it.matches == Some((wanted.stamp, it.stamp))) {
                 continue;
             }
             match self.change(wanted) {
                 Err(why) => _ = self.findings.faults.insert(wanted.id.clone(), ("ApplicationValidationError", why)),
-                Ok(Change::None) => {
-                    let step = self.set.spec.strategy.step_of(&wanted.app.metadata.labels);
-                    self.memory
-                        .members
-                        .entry(wanted.id.clone())
-                        .and_modify(|it| (it.matches, it.step) = (Some(expanded.made), step));
+                Ok(Change::None(live)) => {
+                    let matches = Summary::of(&live).map(|it| (wanted.stamp, it.gist.stamp));
+                    self.memory.members.entry(wanted.id.clone()).and_modify(|it| it.matches = matches);
                 }
                 Ok(change) => due.push((wanted, change)),
             }
         }
-        let writes: Vec<_> = due.into_iter().map(|(wanted, change)| self.write(wanted, change)).collect();
+        // Boxed, so that the thousands that wait for their turn take no room.
+        let writes: Vec<_> =
+            due.into_iter().map(|(wanted, change)| async { Box::pin(self.write(wanted, change)).await }).collect();
         let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(WIDTH).collect().await;
         let mut cut_short = None;
         for (id, reason, outcome) in outcomes {
@@ -157,7 +152,7 @@ impl Round<'_> {
     }
 
     async fn write<'w>(&self, wanted: &'w Wanted, change: Change) -> (&'w str, &'static str, Result<(), ApiError>) {
-        let (writer, Wanted { id, app, .. }) = (self.daemon.cluster.own_writer(SET_MANAGER), wanted);
+        let (writer, id, app) = (self.daemon.cluster.own_writer(SET_MANAGER), &wanted.id, wanted.app());
         if let Change::Patch(live, changes) = change {
             let outcome = writer.patch(&live, Patch::IfUnchanged(changes)).await;
             return (id, "UpdateApplicationError", outcome.map(|_| tracing::info!(app = id, "updated an Application")));
@@ -180,7 +175,7 @@ impl Round<'_> {
     pub(super) fn observe(&mut self, expanded: &Expanded) {
         for wanted in &expanded.apps {
             let what = match self.change(wanted) {
-                Ok(Change::None) => continue,
+                Ok(Change::None(_)) => continue,
                 Ok(Change::Create) => "would be created".to_owned(),
                 Ok(Change::Patch(..)) => "would be updated".to_owned(),
                 Err(why) => why,

@@ -8,6 +8,7 @@ mod objects;
 mod rollout;
 mod round;
 mod status;
+mod summary;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -25,6 +26,8 @@ use crate::task::Task;
 
 /// Every change of an app wakes its set, and these share a round.
 const GAP: Duration = Duration::from_millis(50);
+/// A round looks at each app, so a large set rests longer, unless its inputs change.
+const REST_PER_APP: Duration = Duration::from_micros(500);
 const AFTER_PANIC: Duration = Duration::from_secs(60);
 
 /// Never ends.
@@ -49,7 +52,7 @@ pub async fn follow(daemon: Arc<Daemon>) {
 }
 
 async fn keep(daemon: Arc<Daemon>, id: String) {
-    let (bell, mut memory) = (daemon.sets.bell(&id), Memory::default());
+    let ((bell, alarm), mut memory) = (daemon.sets.bell_and_alarm(&id), Memory::default());
     loop {
         if daemon.cluster.gate.is_standing_by() {
             daemon.cluster.gate.not_standing_by().await;
@@ -62,11 +65,12 @@ async fn keep(daemon: Arc<Daemon>, id: String) {
             memory = Memory::default();
             Some(AFTER_PANIC)
         });
-        let took = began.elapsed();
-        daemon.metrics.round_took(&id, took);
-        tokio::time::sleep(GAP.max(took.min(Duration::from_millis(500)))).await;
+        let (ended, rest) = (Instant::now(), REST_PER_APP.mul_f64(memory.members.len() as f64));
+        daemon.metrics.round_took(&id, ended - began);
+        tokio::time::sleep(GAP).await;
+        let _ = tokio::time::timeout(rest, alarm.notified()).await;
         match again {
-            Some(pause) => _ = tokio::time::timeout(pause.saturating_sub(GAP), bell.notified()).await,
+            Some(pause) => _ = tokio::time::timeout_at((ended + pause).into(), bell.notified()).await,
             None => bell.notified().await,
         }
     }

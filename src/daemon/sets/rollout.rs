@@ -14,14 +14,13 @@ use crate::git::Urgency;
 use crate::model::application::{Application, Info, Operation, OperationInitiator, RetryStrategy, SyncOperation};
 use crate::model::names::{MANIFESTS, SET_MANAGER};
 
-/// As Argo CD has them.
+/// As Argo CD has it.
 const INITIATOR: &str = "applicationset-controller";
-const RETRIES: i64 = 5;
 
 impl Round<'_> {
     pub(super) async fn roll(&mut self, expanded: &Expanded) -> Result<(), ApiError> {
         let set = self.set.clone();
-        let (strategy, steps) = (&set.spec.strategy, set.spec.strategy.steps());
+        let steps = set.spec.strategy.steps();
         if steps.is_empty() {
             return Ok(());
         }
@@ -29,13 +28,13 @@ impl Round<'_> {
         // All are read before any is checked, so that no later step's look is newer than an earlier one's.
         let looks: Vec<_> = expanded.apps.iter().map(|wanted| self.daemon.fleet.seen(&wanted.id)).collect();
         let (git, checked) = (self.daemon.git.clone(), Instant::now());
-        let is_current = move |seen: &Arc<Seen>| seen.readings.iter().all(|it| it.is_current(&git));
+        let is_current = move |seen: &Arc<Seen>| seen.is_current(&git);
         let looks: Vec<_> =
             self.daemon.on_trees(move || looks.into_iter().map(|seen| seen.filter(&is_current)).collect()).await;
         let member = |(wanted, seen): (&Wanted, &Option<Arc<Seen>>)| {
             let stand = match (self.findings.faults.get(&wanted.id), self.memory.members.get(&wanted.id), seen) {
                 (Some((_, why)), ..) => Stand::Stopped(format!("cannot be written: {why}")),
-                (_, Some(member), _) if member.live.deleting => Stand::Stopped("is being deleted".into()),
+                (_, Some(member), _) if member.deleting => Stand::Stopped("is being deleted".into()),
                 (_, Some(member), seen) if member.has_operation => match seen.as_ref().map(|seen| &seen.stand) {
                     Some(busy @ Stand::Busy(_)) => busy.clone(),
                     _ => Stand::Asked,
@@ -44,7 +43,7 @@ impl Round<'_> {
                 (_, None, Some(_)) => Stand::Stopped("does not belong to the set".into()),
                 (_, _, None) => Stand::Unknown,
             };
-            Member { name: wanted.id.clone(), step: strategy.step_of(&wanted.app.metadata.labels), stand }
+            Member { name: wanted.id.clone(), step: wanted.step, stand }
         };
         let members: Vec<_> = expanded.apps.iter().zip(&looks).map(member).collect();
         let turn = turn(steps, &members);
@@ -85,16 +84,17 @@ impl Round<'_> {
 
     async fn ask_to_sync(&self, id: &str, manifests: &str) -> Result<(), ApiError> {
         let Some(member) = self.memory.members.get(id) else { return Ok(()) };
-        let policy = member.live.decode::<Application>()?.spec.sync_policy.unwrap_or_default();
+        let live = self.live_of(member)?;
+        let policy = live.decode::<Application>()?.spec.sync_policy.unwrap_or_default();
         let prune = policy.automated.is_some_and(|automated| automated.prunes());
         let operation = Operation {
             sync: Some(SyncOperation { prune, sync_options: policy.sync_options, ..Default::default() }),
             initiated_by: OperationInitiator { username: INITIATOR.into(), automated: true },
-            retry: policy.retry.unwrap_or(RetryStrategy { limit: RETRIES, ..Default::default() }),
+            retry: policy.retry.unwrap_or_else(RetryStrategy::automated),
             info: vec![Info { name: MANIFESTS.into(), value: manifests.into() }],
         };
         let change = json!({"op": "add", "path": "/operation", "value": operation});
-        self.daemon.cluster.own_writer(SET_MANAGER).patch(&member.live, Patch::IfUnchanged(vec![change])).await?;
+        self.daemon.cluster.own_writer(SET_MANAGER).patch(&live, Patch::IfUnchanged(vec![change])).await?;
         tracing::info!(app = id, "it is an app's turn to sync");
         Ok(())
     }

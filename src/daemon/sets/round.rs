@@ -1,6 +1,7 @@
 //! One look at one set: expand it, write its apps, see off those that it has dropped, roll, and say how it stands.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,18 +9,19 @@ use serde_json::json;
 
 use super::answers::Asking;
 use super::members::Member;
-use super::status::Findings;
+use super::status::{Findings, Pace};
 use crate::appset::{self, ExpandError, Generated, Inputs};
 use crate::cluster::{ApiError, Patch};
 use crate::daemon::Daemon;
 use crate::daemon::fleet::spec_stamp;
 use crate::daemon::queue::Priority;
 use crate::daemon::settings::Settings;
-use crate::model::application::Application;
+use crate::model::application::{Application, ApplicationDestination};
 use crate::model::condition::summary;
 use crate::model::glob;
 use crate::model::live::Live;
 use crate::model::names::{SET_MANAGER, SET_REFRESH};
+use crate::model::packed::Packed;
 use crate::model::set::ApplicationSet;
 use crate::model::tenancy::{self, Namespaces};
 use crate::plan::backoff::grow;
@@ -40,7 +42,7 @@ pub struct Memory {
     pub(super) members: BTreeMap<String, Member>,
     /// When each dropped app was first found to be so.
     pub(super) dropped: BTreeMap<String, Instant>,
-    pub(super) published: Option<Instant>,
+    pub(super) pace: Pace,
     pub(super) told: Vec<String>,
     pub(super) polled: Option<Instant>,
     failures: u32,
@@ -48,16 +50,26 @@ pub struct Memory {
 
 /// All that a set gives.
 pub struct Expanded {
-    pub made: Instant,
     pub apps: Vec<Wanted>,
     pub ids: Arc<HashSet<String>>,
 }
 
 pub struct Wanted {
     pub id: String,
-    pub app: Application,
+    /// Thousands of these stay in memory.
+    json: Packed,
+    /// Stands for the app and for all else that decides how it is written.
+    pub stamp: u64,
+    pub step: Option<usize>,
+    pub destination: ApplicationDestination,
     /// Why it must not be written.
     pub fault: Option<String>,
+}
+
+impl Wanted {
+    pub fn app(&self) -> Application {
+        serde_json::from_str(&self.json.text()).expect("an Application reads back as it was written")
+    }
 }
 
 pub struct Round<'a> {
@@ -190,6 +202,10 @@ impl Round<'_> {
             };
             let expansion = self.daemon.on_trees(work).await;
             asking.ask(expansion.asks);
+            if matches!(expansion.result, Some(Err(_))) {
+                // It may have run out of time, and deserves another try.
+                asking.forget_notes();
+            }
             self.memory.warnings = expansion.warnings;
             self.memory.expanded = expansion.result.map(|result| result.map(|all| Arc::new(self.vet(all))));
         };
@@ -211,10 +227,24 @@ impl Round<'_> {
                 }
                 Some(_) => self.settings.clusters.find(&app.spec.destination).err().map(|error| error.to_string()),
             });
-            Wanted { id: tenancy::id(&self.daemon.namespace, &self.live.key.namespace, &app.metadata.name), app, fault }
+            let json = serde_json::to_string(&app).unwrap_or_default();
+            Wanted {
+                id: tenancy::id(&self.daemon.namespace, &self.live.key.namespace, &app.metadata.name),
+                stamp: BuildHasherDefault::<DefaultHasher>::default().hash_one((
+                    &json,
+                    &fault,
+                    self.memory.spec,
+                    self.settings.made,
+                )),
+                step: self.set.spec.strategy.step_of(&app.metadata.labels),
+                destination: app.spec.destination,
+                json: Packed::new(&json),
+                fault,
+            }
         };
-        let apps: Vec<_> = all.into_iter().zip(faults).map(vet).collect();
-        Expanded { made: Instant::now(), ids: Arc::new(apps.iter().map(|it| it.id.clone()).collect()), apps }
+        let mut apps: Vec<_> = all.into_iter().zip(faults).map(vet).collect();
+        apps.shrink_to_fit();
+        Expanded { ids: Arc::new(apps.iter().map(|it| it.id.clone()).collect()), apps }
     }
 
     pub fn is_tenants(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Writes a set's status, as Argo CD has it, and tells the log and the metrics.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -20,8 +21,28 @@ use crate::model::state::Hold;
 
 /// A status has to fit in etcd.
 const MOST_LISTED: usize = 2500;
-/// How often a status is written whose only news is how its apps stand.
-const PACE: Duration = Duration::from_secs(1);
+const CALM: Duration = Duration::from_secs(1);
+/// A write costs as much as its list is long, so a large set's waits longer.
+const PATIENCE_PER_APP: Duration = Duration::from_millis(100);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Holds back a status whose only news is how the apps stand, while that keeps changing.
+#[derive(Default)]
+pub struct Pace {
+    /// Since when the stored one is out of date.
+    behind: Option<Instant>,
+    /// A hash of the latest, and since when it has been so.
+    latest: Option<(u64, Instant)>,
+}
+
+impl Pace {
+    fn pause(&mut self, hash: u64, apps: usize, now: Instant) -> Option<Duration> {
+        let (_, since) = *self.latest.insert(self.latest.filter(|it| it.0 == hash).unwrap_or((hash, now)));
+        let patience = PATIENCE_PER_APP.mul_f64(apps as f64).clamp(CALM, LONGEST_PATIENCE);
+        let due = (since + CALM).min(*self.behind.get_or_insert(now) + patience);
+        (due > now).then(|| due - now)
+    }
+}
 
 /// What a round has found. Each reason is one of Argo CD's.
 #[derive(Default)]
@@ -113,17 +134,23 @@ impl Round<'_> {
         troubles.iter().filter(|it| !self.memory.told.contains(it)).for_each(|trouble| tracing::warn!("{trouble}"));
         self.memory.told = troubles;
         if status == *stored || self.is_observing() {
+            self.memory.pace = Pace::default();
             return Ok(());
         }
         let gist = |status: &SetStatus| {
             Vec::from_iter(status.conditions.iter().map(|it| (it.status.clone(), it.reason.clone())))
         };
-        let pause = self.memory.published.and_then(|at| PACE.checked_sub(at.elapsed()));
+        let standing =
+            status.resources.iter().map(|it| (&it.name, &it.status, it.health.as_ref().map(|it| &it.status)));
+        let steps = status.application_status.iter().map(|it| (&it.status, &it.target_revisions));
+        let hash =
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((Vec::from_iter(standing), Vec::from_iter(steps)));
+        let pause = self.memory.pace.pause(hash, self.memory.members.len(), Instant::now());
         if let Some(pause) = pause.filter(|_| gist(&status) == gist(stored) && self.memory.refreshed.is_none()) {
             self.come_back_in(pause);
             return Ok(());
         }
-        self.memory.published = Some(Instant::now());
+        self.memory.pace = Pace::default();
         self.daemon.cluster.own_writer(SET_MANAGER).set_status(&self.live, &json!(status)).await
     }
 
@@ -138,8 +165,8 @@ impl Round<'_> {
             group: "argoproj.io".into(),
             version: "v1alpha1".into(),
             kind: "Application".into(),
-            namespace: member.live.key.namespace.clone(),
-            name: member.live.key.name.clone(),
+            namespace: member.key.namespace.clone(),
+            name: member.key.name.clone(),
             status: member.sync.clone(),
             health: Some(HealthStatus { status: member.health.clone(), ..Default::default() }),
             ..Default::default()
@@ -187,7 +214,7 @@ impl Round<'_> {
                     .memory
                     .members
                     .get(&member.name)
-                    .map(|it| it.revisions.clone())
+                    .map(|it| it.summary.revisions.clone())
                     .unwrap_or_default(),
                 last_transition_time: stored
                     .get(name)
@@ -196,5 +223,21 @@ impl Round<'_> {
             }
         };
         members.iter().take(MOST_LISTED).map(entry).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_status_waits_for_calm_but_not_for_ever() {
+        let (start, tick) = (Instant::now(), Duration::from_millis(100));
+        let written = |apps, hash: fn(u32) -> u32| {
+            let mut pace = Pace::default();
+            (0..).find(|&ticks| pace.pause(hash(ticks).into(), apps, start + tick * ticks).is_none())
+        };
+        assert_eq!(written(300, |ticks| ticks.min(5)), Some(15));
+        assert_eq!([3, 300, 10_000].map(|apps| written(apps, |ticks| ticks)), [10, 300, 600].map(Some));
     }
 }

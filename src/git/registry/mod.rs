@@ -27,6 +27,8 @@ pub struct Registry {
     repos: HashMap<RepoId, Repo>,
     ids: HashMap<RepoKey, RepoId>,
     next_id: u64,
+    /// Changes whenever a lookup may come to give another snapshot.
+    pub moves: u64,
     /// Repositories that have no worker yet.
     unstaffed: Vec<RepoId>,
     /// How many slots each project's submodules take.
@@ -143,6 +145,7 @@ impl Registry {
             repos: HashMap::new(),
             ids: HashMap::new(),
             next_id: 0,
+            moves: 0,
             unstaffed: Vec::new(),
             submodule_counts: HashMap::new(),
         }
@@ -237,6 +240,7 @@ impl Registry {
         let Some(slot) = self.slots.get_mut(key).filter(|slot| slot.repo != home) else { return };
         let left = std::mem::replace(&mut slot.repo, home);
         (slot.found, slot.tree, slot.published) = Default::default();
+        self.moves += 1;
         self.join(home, key);
         self.leave(left, key);
     }
@@ -329,6 +333,7 @@ impl Registry {
         if self.slots.get(key).is_some_and(|slot| slot.apps.is_empty() && slot.parents.is_empty())
             && let Some(slot) = self.slots.remove(key)
         {
+            self.moves += 1;
             self.leave(slot.repo, key);
             if let Some(count) = self.submodule_counts.get_mut(&key.target.project).filter(|_| key.depth > 0) {
                 *count -= 1;

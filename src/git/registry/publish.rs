@@ -45,6 +45,7 @@ impl Registry {
         if let Some(repo) = self.repos.get_mut(&id) {
             repo.schedule.end(outcome, Instant::now());
         }
+        self.moves += u64::from(!news.moved.is_empty());
         self.announce(news);
     }
 

@@ -86,6 +86,13 @@ api_structs! {
     }
 }
 
+impl RetryStrategy {
+    /// Argo CD's default for an automated sync.
+    pub fn automated() -> Self {
+        Self { limit: 5, ..Self::default() }
+    }
+}
+
 impl ResourceResult {
     pub fn key(&self) -> ResourceKey {
         ResourceKey::new(&self.group, &self.kind, &self.namespace, &self.name)

@@ -33,6 +33,11 @@ const FOR_NETWORK: [&str; 7] = [
     "/etc/ssl/certs",
 ];
 const FOR_PLUGINS: [&str; 3] = ["/etc/group", "/etc/passwd", "/usr/share"];
+const SMALL_BYTES: usize = 128 << 10;
+const ROOMY_MIB: u64 = 512;
+/// Go's collector and scheduler take a quarter of a small job's time. Go before 1.19 knows no memory limit, so
+/// the collector is only put off.
+const FOR_SMALL_JOBS: [(&str, &str); 3] = [("GOGC", "800"), ("GOMEMLIMIT", "128MiB"), ("GOMAXPROCS", "1")];
 /// The stage's place in the temporary folder.
 const WORK: &str = "work";
 
@@ -108,10 +113,13 @@ impl Launch {
                 fs::write(folder.path().join("zone"), far_off_zone())
                     .map_err(|it| RenderError::scratch("zone", &it))?;
             }
-            job.stage.write(&folder.path().join(WORK)).map(|()| folder)
+            job.stage.write(&folder.path().join(WORK)).map(|bytes| (folder, bytes))
         };
-        let folder = blocking(stage).await?;
-        let (process, mut printed) = (self.process(folder.path(), &self.job.workdir), Ok(Vec::new()));
+        let (folder, bytes) = blocking(stage).await?;
+        let (mut process, mut printed) = (self.process(folder.path(), &self.job.workdir), Ok(Vec::new()));
+        if bytes < SMALL_BYTES && self.job.settings.memory_mib >= ROOMY_MIB && self.job.grant.is_none() {
+            process.env.extend(FOR_SMALL_JOBS.map(|(name, value)| (name.into(), value.into())));
+        }
         for command in self.commands() {
             printed = process.run(&command).await;
             if printed.is_err() {

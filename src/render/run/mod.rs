@@ -81,6 +81,11 @@ impl Renderer {
         Self { tools, sidecars: Sidecars::new(scratch, git, Arc::new(drop)), turns: Turns::default() }
     }
 
+    /// Whether a tool would have to wait for its turn.
+    pub fn is_busy(&self) -> bool {
+        self.turns.are_taken()
+    }
+
     /// Fails with all that it needs, if the world lacks any of it. Nothing from before `anew` is taken from a cache.
     ///
     /// Dropping the future ends the tool.

@@ -28,6 +28,10 @@ impl Default for Turns {
 }
 
 impl Turns {
+    pub fn are_taken(&self) -> bool {
+        self.quick.available_permits() == 0
+    }
+
     pub async fn take(&self) -> Turn<'_> {
         Turn { turns: self, permit: Mutex::new(self.quick.acquire().await.ok()) }
     }

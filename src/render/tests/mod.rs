@@ -1,6 +1,6 @@
 mod inputs;
 mod jobs;
-mod memory;
+pub mod memory;
 mod plugins;
 
 use super::*;
@@ -52,8 +52,8 @@ fn outcome(request: &Request, tree: impl Tree + 'static) -> (Result<Outcome, Ren
 }
 
 fn inputs(settings: &str, tree: impl Tree + 'static) -> (Result<Outcome, RenderError>, Inputs) {
-    let (result, mut basis) = outcome(&request(settings), tree);
-    (result, basis.inputs.remove(&request(settings).own).unwrap())
+    let (result, basis) = outcome(&request(settings), tree);
+    (result, basis.inputs_of(&request(settings).own).unwrap().clone())
 }
 
 fn rendered(settings: &str, files: &[(&str, &str)]) -> Rendered {
