@@ -106,6 +106,8 @@ plugins:
 clusters:
   # The commands that a cluster Secret may have the daemon run.
   #execProviders: [aws]
+  # The namespaces whose Clusters of Cluster API become destinations. Each is a glob, and [] means none.
+  clusterApiNamespaces: ['*']
   #contexts:
   #  - kubeconfigFile: secrets/kubeconfig
   #    context: staging-admin # the file's current one if left out
@@ -154,6 +156,16 @@ drift:
   additions: report
   # The field managers whose additions are not reported.
   #ignoreManagers: [my-operator]
+
+# Who may change the objects of an app with windlass.dev/protect, besides the daemon and Kubernetes' own controllers.
+protection:
+  # User names. A final * stands for any rest.
+  #controllers: ['system:serviceaccount:cert-manager:*']
+  breakGlassGroup: windlass:break-glass
+
+readiness:
+  # /readyz waits until these apps are synced and healthy.
+  #apps: [platform]
 
 # The roots. The daemon keeps an Application for each. Beside name, labels and annotations, an entry takes every key
 # of an Application's spec.

@@ -11,15 +11,11 @@ use serde_json::{Value, json};
 
 use crate::support::cluster::cluster;
 use crate::support::rig::Rig;
+use crate::support::rig::with;
 use crate::support::wait;
 
 fn named(names: &[&str]) -> Value {
     json!({"generators": [{"list": {"elements": Vec::from_iter(names.iter().map(|name| json!({"name": name})))}}]})
-}
-
-fn with(mut spec: Value, change: Value) -> Value {
-    json_patch::merge(&mut spec, &change);
-    spec
 }
 
 impl Rig<'_> {

@@ -121,13 +121,18 @@ impl Cluster {
     /// What the real kubectl prints. Panics if it fails.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str], stdin: &str) -> String {
+        self.try_kubectl(args, stdin).unwrap_or_else(|error| panic!("kubectl {args:?}: {error}"))
+    }
+
+    /// What it prints, or its error.
+    pub fn try_kubectl(&self, args: &[&str], stdin: &str) -> Result<String, String> {
         let mut input = tempfile::tempfile().unwrap();
         input.write_all(stdin.as_bytes()).and_then(|()| input.rewind()).unwrap();
         let mut command = Command::new(self.kubectl.get_or_init(|| program("kubectl")));
         command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_file_name("kubectl"));
         let output = command.args(args).stdin(input).output().unwrap();
-        assert!(output.status.success(), "kubectl {args:?}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
     }
 
     /// Waits for the kind to be served, since its CRD may be only a moment old.

@@ -212,6 +212,37 @@ impl<'a> Rig<'a> {
         self.settled(name, "Synced", revision)
     }
 
+    /// Commits and makes the app, without waiting. Returns the commit.
+    pub fn begin(&self, app: &str, spec: Value) -> String {
+        let revision = self.repo.commit("begin");
+        self.app(app, spec);
+        revision
+    }
+
+    /// Waits for an operation in this phase whose message has this text.
+    #[track_caller]
+    pub fn operation(&self, app: &str, phase: &str, text: &str) -> Value {
+        let is_it =
+            |state: &Value| state["phase"] == phase && state["message"].as_str().unwrap_or_default().contains(text);
+        self.status(app, &format!("{phase} with {text:?}"), |status| is_it(&status["operationState"]))["operationState"]
+            .take()
+    }
+
+    /// Waits for a held change with this text, and returns the whole message.
+    #[track_caller]
+    pub fn held(&self, app: &str, text: &str) -> String {
+        self.condition(app, "ChangeHeldWarning", text)
+    }
+
+    /// Writes `<app>/<kind>-<name>.json`.
+    pub fn write_object(&self, app: &str, object: &Value) {
+        self.repo.write(&file_of(app, object), object.to_string());
+    }
+
+    pub fn remove_object(&self, app: &str, object: &Value) {
+        self.repo.remove(&file_of(app, object));
+    }
+
     /// Waits for a condition whose message has this text, and returns the message.
     #[track_caller]
     pub fn condition(&self, name: &str, kind: &str, text: &str) -> String {
@@ -361,4 +392,19 @@ pub fn manual() -> Value {
 
 pub fn without_self_heal() -> Value {
     json!({"syncPolicy": {"automated": {"selfHeal": false}}})
+}
+
+fn file_of(app: &str, object: &Value) -> String {
+    format!("{app}/{}-{}.json", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
+}
+
+/// `value` after a merge patch.
+pub fn with(mut value: Value, change: Value) -> Value {
+    json_patch::merge(&mut value, &change);
+    value
+}
+
+/// A file of `examples/`.
+pub fn example(path: &str) -> String {
+    fs::read_to_string(format!("{}/examples/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }

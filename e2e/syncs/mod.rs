@@ -55,22 +55,6 @@ impl Rig<'_> {
         self.repo.write(&format!("{app}/{}.yaml", name.unwrap()), noted(object.clone(), notes));
     }
 
-    /// Commits and makes the app, without waiting. Returns the commit.
-    fn begin(&self, app: &str, spec: Value) -> String {
-        let revision = self.repo.commit("begin");
-        self.app(app, spec);
-        revision
-    }
-
-    /// Waits for an operation in this phase whose message has this text.
-    #[track_caller]
-    fn operation(&self, app: &str, phase: &str, text: &str) -> Value {
-        let is_it =
-            |state: &Value| state["phase"] == phase && state["message"].as_str().unwrap_or_default().contains(text);
-        self.status(app, &format!("{phase} with {text:?}"), |status| is_it(&status["operationState"]))["operationState"]
-            .take()
-    }
-
     #[track_caller]
     fn uid(&self, object: &str) -> Value {
         wait::until(object, || self.get(object))["metadata"]["uid"].take()

@@ -87,13 +87,6 @@ impl Client {
         Ok(self.cluster.get(&ResourceKey::new(&group, &kind, namespace, name), &version).await?)
     }
 
-    /// With the object that stores it.
-    pub async fn app_hold(&self, name: &str) -> anyhow::Result<Option<(Live, Hold)>> {
-        let (app, stored) = (self.app(name).await?, self.state(name).await?);
-        let state = ApplicationState::of(&app.uid, stored.as_ref()).map_err(anyhow::Error::msg)?;
-        Ok(stored.zip(state.status.hold))
-    }
-
     /// `None` also for someone who may not read sets.
     pub async fn set(&self, name: &str) -> anyhow::Result<Option<Live>> {
         let (namespace, name) = tenancy::place(&self.namespace, name);
@@ -104,6 +97,7 @@ impl Client {
         }
     }
 
+    /// With the object that stores it.
     pub async fn set_hold(&self, name: &str) -> anyhow::Result<Option<(Live, Hold)>> {
         let Some(set) = self.set(name).await? else { return Ok(None) };
         let stored = self.cluster.get(&state::frame(&set).0, &set::state::gvk().version).await?;

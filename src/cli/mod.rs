@@ -3,12 +3,14 @@
 mod act;
 mod check;
 mod client;
+mod clusters;
 mod confine;
 mod demo;
 mod expand;
 mod health;
 mod logging;
 mod look;
+mod machines;
 mod offline;
 mod output;
 mod plan;
@@ -50,8 +52,8 @@ enum Command {
     Sync(act::SyncArgs),
     /// Have the daemon fetch an app's repositories and compare it again
     Refresh(act::RefreshArgs),
-    /// Release an app's held deletions
-    Confirm(act::ConfirmArgs),
+    /// Release an app's held deletions or changes
+    Confirm(act::confirm::Args),
     /// Wait until an app is synced and healthy
     Wait(act::wait::Args),
     /// Stop an app's running sync, and its hooks
@@ -66,6 +68,11 @@ enum Command {
     Pause(act::pause::PauseArgs),
     /// Lift a pause, also that of a rollback
     Resume(act::pause::ResumeArgs),
+    /// Show the Machines of Cluster API beside their Nodes; exits with 1 if they differ
+    Machines(machines::Args),
+    /// Look at the clusters that apps deploy to
+    #[command(subcommand)]
+    Clusters(clusters::Command),
     /// Judge the health of the live objects in a file; needs no cluster
     Health(health::Args),
     /// List what is wrong with config files, Applications, ApplicationSets, AppProjects and manifests; needs no cluster
@@ -120,7 +127,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Drift(args) => block_on(look::drift(args)),
         Command::Sync(args) => block_on(act::sync(args)),
         Command::Refresh(args) => block_on(act::refresh(args)),
-        Command::Confirm(args) => block_on(act::confirm(args)),
+        Command::Confirm(args) => block_on(act::confirm::run(args)),
         Command::Wait(args) => block_on(act::wait::run(args)),
         Command::Terminate(args) => block_on(act::terminate(args)),
         Command::History(args) => block_on(act::rollback::history(args)),
@@ -128,6 +135,8 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Set(args) => block_on(act::set::run(args)),
         Command::Pause(args) => block_on(act::pause::pause(args)),
         Command::Resume(args) => block_on(act::pause::resume(args)),
+        Command::Machines(args) => block_on(machines::run(args)),
+        Command::Clusters(clusters::Command::Diff(args)) => block_on(clusters::diff(args)),
         Command::Health(args) => health::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Render(args) => render::run(args),

@@ -16,7 +16,8 @@ use crate::model::key::{Gvk, ResourceKey};
 pub struct Kind {
     pub gvk: Gvk,
     pub namespaced: bool,
-    plural: String,
+    /// Its name in URLs.
+    pub plural: String,
     pub(super) verbs: Vec<String>,
     /// With when its CRD was read.
     status_schema: Mutex<Option<(Instant, StatusSchema)>>,

@@ -44,6 +44,13 @@ impl Gate {
         }
     }
 
+    /// Waits until another replica has had the lease, and we have it again.
+    pub async fn regained(&self) {
+        let Self::Leased(until) = self else { return std::future::pending().await };
+        let _ = until.subscribe().wait_for(Option::is_none).await;
+        self.not_standing_by().await;
+    }
+
     pub(super) fn open_until(&self, moment: Option<Instant>) {
         if let Self::Leased(until) = self {
             until.send_replace(moment);

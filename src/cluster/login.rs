@@ -3,6 +3,7 @@
 //! We run an exec provider ourselves, because kube would do so with no deadline, and put its output in an error.
 
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -14,8 +15,10 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
-use super::{Cluster, client};
-use crate::config::clusters::Access;
+use super::{Cluster, Gate, client};
+use crate::config::clusters::{Access, Login};
+use crate::model::cluster_api::KUBECONFIG_SUFFIX;
+use crate::model::key::ResourceKey;
 use crate::model::redact;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -23,6 +26,23 @@ const MOST_BYTES: u64 = 1 << 20;
 const MOST_SHOWN: usize = 500;
 
 impl Cluster {
+    /// A connection that writes nothing. It sends no request yet.
+    pub async fn for_reading(access: &Access) -> anyhow::Result<Arc<Self>> {
+        let cluster = Self::unconnected(Gate::Observing);
+        cluster.log_in(access).await?;
+        Ok(Arc::new(cluster))
+    }
+
+    /// One to a Cluster of this cluster, by the kubeconfig that Cluster API keeps for it.
+    pub async fn workload(&self, cluster: &ResourceKey) -> anyhow::Result<Arc<Self>> {
+        let key = ResourceKey::new("", "Secret", &cluster.namespace, &format!("{}{KUBECONFIG_SUFFIX}", cluster.name));
+        let secret = self.get(&key, "v1").await?.with_context(|| format!("there is no {key} yet"))?;
+        let login = Login::of(&secret.to_value()).map_err(|why| anyhow!("{key}: {why}"))?;
+        let workload = Self::for_reading(&login.access).await?;
+        workload.probe().await?;
+        Ok(workload)
+    }
+
     /// Later requests use this login. Returns when it expires, if it says so.
     pub async fn log_in(&self, access: &Access) -> anyhow::Result<Option<Timestamp>> {
         let (mut user, mut expiry) = (access.user.clone(), None);

@@ -10,6 +10,7 @@ mod follow;
 mod gate;
 mod lease;
 mod login;
+mod redefinitions;
 mod store;
 mod tally;
 mod watch;
@@ -160,6 +161,29 @@ impl Cluster {
         Ok(all)
     }
 
+    /// Passes each object to `take`, so that memory follows what that keeps.
+    pub async fn scan(&self, gvk: &Gvk, selection: &Selection, take: impl FnMut(Live)) -> Result<(), ApiError> {
+        self.each_object(&*self.served(gvk).await?, selection, take).await.map(drop)
+    }
+
+    /// At any version that is served. A kind that is not served has no objects here.
+    pub async fn list_any_version(&self, gvk: &Gvk, namespace: &str) -> Result<Vec<Live>, ApiError> {
+        match self.kind_at_any_version(gvk).await? {
+            Some(kind) => self.list(&kind.gvk, namespace).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Who the server takes us for. Asking changes nothing.
+    pub async fn user(&self) -> Result<String, ApiError> {
+        let question = br#"{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}"#;
+        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let answer = self.api.call(http::Method::POST, path, "application/json", question.into(), || Ok(())).await?;
+        let answer: serde_json::Value = serde_json::from_str(&answer)?;
+        let name = answer["status"]["userInfo"]["username"].as_str();
+        name.map(str::to_owned).ok_or_else(|| ApiError::Unreadable("it names no user".into()))
+    }
+
     /// For a namespaced kind that is known only by its name in URLs.
     pub async fn list_plural(&self, api_version: &str, plural: &str, namespace: &str) -> Result<Vec<Live>, ApiError> {
         let (kind, mut all) = (Kind::known(api_version, plural, &api::escape(plural), true), Vec::new());
@@ -177,7 +201,8 @@ impl Cluster {
         let mut token = String::new();
         loop {
             let url = format!("{}limit=250&continue={}", selection.url(kind), api::escape(&token));
-            let text = self.api.get_as(&url, &selection.media_type("List")).await?;
+            let answer = self.api.get_as(&url, &selection.media_type("List")).await;
+            let text = answer.inspect_err(|error| _ = error.is_not_found().then(|| self.forget_kind(&kind.gvk)))?;
             let page: Page<'_> = serde_json::from_str(&text)?;
             for item in page.items.unwrap_or_default() {
                 take(Live::parse(&kind.gvk, item.get())?);

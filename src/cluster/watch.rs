@@ -15,6 +15,7 @@ use super::api::escape;
 use super::bodies::Bodies;
 use super::follow::Follower;
 use super::{ApiError, Cluster, Kind};
+use crate::health::conventions::is_custom;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
 
@@ -132,9 +133,15 @@ impl Watch {
         let phase = watch::Sender::new(Phase::Listing);
         let watch = Arc::new(Self { kind, selection, observer, order, objects, hasher, phase, task });
         cluster.watches.lock().push(Arc::downgrade(&watch));
-        let follower = Follower { cluster: cluster.clone(), watch: Arc::downgrade(&watch) };
-        watch.task.lock().spawn(follower.run(watch.kind.clone(), watch.selection.clone()));
+        watch.restart(cluster);
         watch
+    }
+
+    /// Lists afresh. What is known stays in use meanwhile.
+    pub(super) fn restart(self: &Arc<Self>, cluster: &Arc<Cluster>) {
+        let (follower, mut task) = (Follower { cluster: cluster.clone(), watch: Arc::downgrade(self) }, JoinSet::new());
+        task.spawn(follower.run(self.kind.clone(), self.selection.clone()));
+        *self.task.lock() = task;
     }
 
     /// Waits for the first list.
@@ -145,6 +152,10 @@ impl Watch {
             Phase::Gone => Err(ApiError::NoSuchKind(self.kind.gvk.to_string())),
             Phase::Listing | Phase::Ready => Ok(()),
         }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(*self.phase.borrow(), Phase::Gone)
     }
 
     pub fn is_ready(&self) -> bool {
@@ -198,9 +209,22 @@ impl Watch {
 
     /// Takes the server's answer to a request of ours, unless the watch is already past it.
     pub(super) fn offer(&self, live: &Arc<Live>) {
-        let Selection { namespace, query, .. } = &self.selection;
-        if query.is_empty() && (namespace.is_empty() || *namespace == live.key.namespace) {
+        let Selection { namespace, query, is_metadata_only } = &self.selection;
+        if query.is_empty() && !is_metadata_only && (namespace.is_empty() || *namespace == live.key.namespace) {
+            self.redraw(live);
             self.put(live.clone(), |objects| number(live).is_some_and(|version| version > objects.position));
+        }
+    }
+
+    /// One version of a custom resource reads differently under another schema, and an event may be by the old one.
+    fn redraw(&self, live: &Arc<Live>) {
+        let (_order, mut objects) = (self.order.lock(), self.objects.lock());
+        let stored = objects.bodies.get(&live.key).filter(|stored| stored.resource_version == live.resource_version);
+        if is_custom(&live.key.group) && stored.is_some_and(|stored| stored.json().trim_end() != live.json().trim_end())
+        {
+            objects.bodies.insert(live.clone());
+            drop(objects);
+            self.observer.changed(&live.key, Some(live));
         }
     }
 
@@ -247,8 +271,9 @@ impl Watch {
 
     /// Returns the hash by which `finish_list` knows the object.
     pub(super) fn take_listed(&self, live: Live) -> u64 {
-        let hash = self.hasher.hash_one(&live.key);
-        self.put(Arc::new(live), |_| true);
+        let (hash, live) = (self.hasher.hash_one(&live.key), Arc::new(live));
+        self.redraw(&live);
+        self.put(live, |_| true);
         hash
     }
 

@@ -24,6 +24,8 @@ pub enum Propagation {
 
 pub enum Patch {
     Merge(Value),
+    /// Of JSON Patch.
+    Operations(Vec<Value>),
     /// JSON Patch operations that are refused as a conflict if the object has changed.
     IfUnchanged(Vec<Value>),
 }
@@ -35,6 +37,8 @@ pub struct Writer<'a> {
     limits: Option<&'a Limits>,
     dry_run: bool,
     validates: bool,
+    /// Empty, or with a leading `/`.
+    subresource: &'static str,
 }
 
 impl Cluster {
@@ -46,12 +50,13 @@ impl Cluster {
             limits: Some(limits),
             dry_run: false,
             validates: true,
+            subresource: "",
         }
     }
 
     /// For our own records, which belong to no project.
     pub fn own_writer(&self, manager: &'static str) -> Writer<'_> {
-        Writer { cluster: self, manager, limits: None, dry_run: false, validates: true }
+        Writer { cluster: self, manager, limits: None, dry_run: false, validates: true, subresource: "" }
     }
 }
 
@@ -63,6 +68,10 @@ impl Writer<'_> {
     /// With `false`, a field that the kind does not have is dropped, and not refused.
     pub fn validating(self, validates: bool) -> Self {
         Self { validates, ..self }
+    }
+
+    pub fn of_status(self) -> Self {
+        Self { subresource: "/status", ..self }
     }
 
     /// A server-side apply that takes over conflicting fields.
@@ -96,6 +105,7 @@ impl Writer<'_> {
     pub async fn patch(&self, live: &Live, patch: Patch) -> Result<Arc<Live>, ApiError> {
         let (content_type, body) = match patch {
             Patch::Merge(body) => ("application/merge-patch+json", body),
+            Patch::Operations(operations) => ("application/json-patch+json", operations.into()),
             Patch::IfUnchanged(mut operations) => {
                 operations.push(
                     json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version}),
@@ -166,7 +176,11 @@ impl Writer<'_> {
         body: &Value,
     ) -> Result<String, ApiError> {
         let kind = self.cluster.served(&key.at_version(version)).await?;
-        let mut url = if method == Method::POST { kind.collection_path(&key.namespace) } else { kind.object_path(key) };
+        let mut url = if method == Method::POST {
+            kind.collection_path(&key.namespace)
+        } else {
+            kind.object_path(key) + self.subresource
+        };
         if method != Method::DELETE {
             url += &format!("?fieldManager={}", self.manager);
             url += if content_type.contains("apply-patch") { "&force=true" } else { "" };
@@ -177,7 +191,7 @@ impl Writer<'_> {
         self.cluster.api.call(method, &url, headers, encode(body), || self.check(key)).await
     }
 
-    fn check(&self, key: &ResourceKey) -> Result<(), ApiError> {
+    pub fn check(&self, key: &ResourceKey) -> Result<(), ApiError> {
         if let Some(limits) = self.limits {
             limits.permit_object(key)?;
         }

@@ -31,6 +31,8 @@ api_structs! {
         health?: Health,
         prune?: Prune,
         drift?: Drift,
+        protection?: Protection,
+        readiness?: Readiness,
         applications?: Vec<RootApplication>,
     }
 
@@ -128,6 +130,7 @@ api_structs! {
     pub struct Clusters {
         contexts?: Vec<Context>,
         exec_providers?: Vec<String>,
+        cluster_api_namespaces?: Option<Vec<String>>,
     }
 
     pub struct Context {
@@ -174,6 +177,15 @@ api_structs! {
         hold_at_least?: Option<usize>,
     }
 
+    pub struct Protection {
+        controllers?: Vec<String>,
+        break_glass_group?: Option<String>,
+    }
+
+    pub struct Readiness {
+        apps?: Vec<String>,
+    }
+
     pub struct Drift {
         additions?: Additions,
         ignore_managers?: Vec<String>,
@@ -210,7 +222,9 @@ pub fn schema() -> Value {
 /// `mode` into `sync`, and a blank `secretFile` into no secret. Inside an application, null means absent, as usual.
 pub fn blanks(value: &Value, schema: &Value, field: &str) -> Vec<Problem> {
     // Without one of these lists, an entry is for everything.
-    let narrows = ["].apps", "].projects", "].namespaces", ".allowedProjects"].iter().any(|list| field.ends_with(list));
+    let narrows = ["].apps", "].projects", "].namespaces", ".allowedProjects", ".clusterApiNamespaces"]
+        .iter()
+        .any(|list| field.ends_with(list));
     let holds_more = (schema["type"] == "object" || schema["type"] == "array") && !narrows;
     match value {
         _ if schema.is_null() || field == "applications" => Vec::new(),

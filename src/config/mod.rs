@@ -55,6 +55,9 @@ pub struct Config {
     pub health_scripts: Vec<ScriptSource>,
     pub prune: PruneLimits,
     pub drift: Drift,
+    pub protection: Protection,
+    /// The apps that `/readyz` waits for.
+    pub ready_after: Vec<String>,
     pub applications: Vec<RootApplication>,
     /// What the file asks for that has no effect, each with its file and line.
     pub notices: Vec<String>,
@@ -115,6 +118,13 @@ pub struct Drift {
     pub additions: Additions,
     /// The field managers whose additions are not reported.
     pub ignore_managers: Vec<String>,
+}
+
+/// Who may change the objects of a protected app, besides the daemon.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Protection {
+    pub controllers: Vec<String>,
+    pub break_glass_group: String,
 }
 
 /// What a field means that is in the cluster and not in git.

@@ -46,6 +46,19 @@ pub fn config(file: file::File, folder: &Path, inputs: &mut Inputs) -> (Config, 
     if let Some(Err(why)) = file.application_namespaces.as_deref().map(tenancy::Namespaces::new) {
         resolver.refuse("applicationNamespaces", why);
     }
+    if file.protection.controllers.iter().any(|name| name.trim().trim_end_matches('*').is_empty()) {
+        resolver.refuse(
+            "protection.controllers",
+            "has an entry that names nobody in particular; give a user's name, or remove it",
+        );
+    }
+    if file.readiness.apps.iter().any(|app| app.split('/').any(|part| meta::invalid_name(part).is_some())) {
+        resolver.refuse("readiness.apps", "write each app as its name, or as <namespace>/<name>");
+    }
+    let break_glass_group = file.protection.break_glass_group.unwrap_or_else(|| "windlass:break-glass".into());
+    if break_glass_group.trim().is_empty() || break_glass_group.contains(char::is_control) {
+        resolver.refuse("protection.breakGlassGroup", "is no group's name; give one, or remove the key");
+    }
     let limits = PruneLimits::default();
     let config = Config {
         listen: file.listen.and_then(|text| resolver.check("listen", address(&text))).unwrap_or(LISTEN),
@@ -74,6 +87,8 @@ pub fn config(file: file::File, folder: &Path, inputs: &mut Inputs) -> (Config, 
             hold_at_least: file.prune.hold_at_least.unwrap_or(limits.hold_at_least),
         },
         drift: Drift { additions: file.drift.additions, ignore_managers: file.drift.ignore_managers },
+        protection: super::Protection { controllers: file.protection.controllers, break_glass_group },
+        ready_after: file.readiness.apps,
         applications,
         notices: Vec::new(),
     };

@@ -55,6 +55,8 @@ pub struct Destination {
     pub served: Arc<Served>,
     /// One for each pass. `None` for the daemon's own cluster, without which no app gets anywhere.
     pub lanes: Option<Semaphore>,
+    /// Held from the count of a cluster's Machines to the write that goes by it.
+    pub machine_turn: Arc<tokio::sync::Mutex<()>>,
     access: watch::Sender<Result<Access, String>>,
     reach: Mutex<Reach>,
     users: Mutex<HashSet<String>>,
@@ -72,6 +74,7 @@ impl Destination {
             server: entry.scope.server.clone(),
             store: Store::new(cluster.clone(), claims.clone()),
             lanes: (!is_home).then(|| Semaphore::new(LANES)),
+            machine_turn: Arc::default(),
             access: watch::Sender::new(entry.access.clone()),
             reach: Mutex::new(if is_home { Reach::Up(String::new()) } else { Reach::NotAsked }),
             cluster,

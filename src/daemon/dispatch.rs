@@ -108,6 +108,9 @@ async fn visit(daemon: Arc<Daemon>, app: String, priority: Priority, memory: Opt
         if app != super::library::TRACKER {
             daemon.forget_sources(&app);
         }
+        if let Some(cluster) = memory.as_ref().and_then(|memory| memory.guarded_in()) {
+            super::policies::remove_or_warn(cluster, &daemon.namespace, &app).await;
+        }
         if let Some((destination, memory)) = daemon.destinations.of(&app).zip(memory)
             && let Err(error) = pass::release_hooks(&destination, &memory).await
         {

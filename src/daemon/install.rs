@@ -1,9 +1,8 @@
 //! Puts in place what the daemon needs in a cluster, and starts its watches on its own namespace.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 
 use super::fleet::Fleet;
@@ -33,61 +32,17 @@ pub struct Home {
     pub set_states: Option<ByApp>,
     config_maps: Arc<Watch>,
     repositories: Arc<Watch>,
-    clusters: Arc<Watch>,
+    pub clusters: Arc<Watch>,
     argocd_secret: Arc<Watch>,
     /// Rung when a project, or a ConfigMap or Secret that holds settings, changes.
     pub changed: Arc<Notify>,
 }
 
-/// Whether `live` has all that `ours` has.
-fn covers(live: &Value, ours: &Value) -> bool {
-    match ours {
-        Value::Object(fields) => live.is_object() && fields.iter().all(|(key, field)| covers(&live[key], field)),
-        Value::Array(items) => items.iter().enumerate().all(|(index, item)| covers(&live[index], item)),
-        _ => true,
-    }
-}
-
-/// Installs each CRD that is absent, extends those of our own group, and returns once their kinds are served.
-pub async fn install_kinds<const N: usize>(cluster: &Cluster, definitions: [Value; N]) -> Result<(), ApiError> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    for definition in &definitions {
-        let name = text(&definition["metadata"]["name"]);
-        let key = ResourceKey::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name);
-        if cluster.own_writer(DAEMON_MANAGER).create_if_absent(&key, definition).await?.is_some() {
-            tracing::info!(crd = name, "installed a CRD");
-        } else if definition["spec"]["group"] == "windlass.dev"
-            && let Some(live) = cluster.get(&key, "v1").await?
-            && !covers(&live.to_value()["spec"]["versions"], &definition["spec"]["versions"])
-        {
-            // Only for a field that it lacks, so that an older release never takes a newer one's away.
-            match cluster.own_writer(DAEMON_MANAGER).apply(&key, definition).await {
-                Ok(_) => tracing::info!(crd = name, "extended a CRD"),
-                Err(error) => {
-                    tracing::warn!(crd = name, %error, "cannot extend a CRD, so it lacks this release's fields")
-                }
-            }
-        }
-    }
-    let deadline = Instant::now() + Duration::from_secs(30);
-    for spec in definitions.iter().map(|definition| &definition["spec"]) {
-        let [group, version, kind] = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["kind"]].map(text);
-        let gvk = Gvk { group, version, kind };
-        while cluster.kind(&gvk).await?.is_none() {
-            if Instant::now() > deadline {
-                return Err(ApiError::NoSuchKind(gvk.to_string()));
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-    }
-    Ok(())
-}
-
-/// Installs our kinds and the default project. Whatever is there already is left alone.
-pub async fn install(cluster: &Cluster, namespace: &str) -> Result<(), ApiError> {
-    install_kinds(
+/// Installs our kinds and the default project. A project that is there already is left alone.
+pub async fn install(cluster: &Arc<Cluster>, namespace: &str) -> Result<(), ApiError> {
+    super::kinds::install(
         cluster,
-        [crd::application(), crd::project(), state::definition(), set::definition(), set::state::definition()],
+        &[crd::application(), crd::project(), state::definition(), set::definition(), set::state::definition()],
     )
     .await?;
     let writer = cluster.own_writer(DAEMON_MANAGER);
@@ -103,6 +58,16 @@ pub async fn install(cluster: &Cluster, namespace: &str) -> Result<(), ApiError>
         .create_if_absent(&ResourceKey::new("argoproj.io", "AppProject", namespace, "default"), &project)
         .await
         .map(drop)
+}
+
+/// Never ends. Whenever the lease comes back, another release may have had it meanwhile.
+pub async fn follow_lease(daemon: Arc<super::Daemon>) {
+    loop {
+        daemon.cluster.gate.regained().await;
+        if let Err(error) = install(&daemon.cluster, &daemon.namespace).await {
+            tracing::warn!(%error, "cannot bring the CRDs up to date");
+        }
+    }
 }
 
 impl Home {

@@ -10,12 +10,15 @@ mod dispatch;
 mod fleet;
 mod folder;
 mod install;
+mod kinds;
 mod library;
 mod pass;
 mod peers;
 mod plugins;
+mod policies;
 mod projects;
 mod queue;
+mod readiness;
 mod reading;
 mod roots;
 mod served;
@@ -23,6 +26,7 @@ mod service;
 mod sets;
 mod settings;
 mod tenants;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -34,6 +38,7 @@ use self::fleet::Fleet;
 use self::install::Home;
 use self::queue::Queue;
 
+pub use self::pass::recorded_server;
 pub use self::service::Service;
 use self::settings::Settings;
 use crate::cluster::Cluster;
@@ -53,6 +58,7 @@ struct Daemon {
     cluster: Arc<Cluster>,
     home: Home,
     destinations: Destinations,
+    workloads: workloads::Workloads,
     fleet: Arc<Fleet>,
     sets: Arc<sets::Board>,
     queue: Arc<Queue>,

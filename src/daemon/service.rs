@@ -76,6 +76,8 @@ impl Service {
         let routes = Arc::new(Routes::new(metrics.clone(), git.clone()));
         let (queue, mut loops) = (Arc::new(Queue::default()), JoinSet::new());
         routes.set_secrets(Settings::new(first.clone(), &Found::default(), None).webhook);
+        routes.set_awaited(&Vec::from_iter(first.ready_after.iter().map(|app| format!("app {app}"))));
+        loops.spawn(super::readiness::follow(cluster.clone(), config.clone(), routes.clone()));
         loops.spawn(server::serve(listener, routes.clone()));
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, namespace = first.namespace, mode = ?first.mode, "started");
         if let Some(missing) = render::missing_confinement() {
@@ -110,6 +112,8 @@ impl Service {
             loops.spawn(follow_git(daemon.clone(), events));
             loops.spawn(plugins.follow(daemon.clone()));
             loops.spawn(super::sets::follow(daemon.clone()));
+            loops.spawn(super::install::follow_lease(daemon.clone()));
+            loops.spawn(super::workloads::follow(daemon.clone()));
 
             loops.spawn(follow_settings(daemon.clone(), parts.config.clone(), routes.clone()));
             routes.set_ready();
@@ -189,6 +193,7 @@ impl Parts {
             namespace: config.namespace.clone(),
             cluster: cluster.clone(),
             destinations: Default::default(),
+            workloads: Default::default(),
             queue: queue.clone(),
             git: git.clone(),
             downloads: self.downloads.clone(),
@@ -205,6 +210,9 @@ impl Parts {
         });
         daemon.adopt_clusters(&daemon.settings().clusters);
         let plugins = Plugins::start(&daemon).await?;
+        if !cluster.gate.is_observing() {
+            super::policies::sweep(&daemon).await;
+        }
         self.report_gauges(Some(&daemon));
         tracing::info!(apps = daemon.home.apps.all().len(), "ready");
         Ok((daemon, plugins))
@@ -213,7 +221,8 @@ impl Parts {
     fn report_gauges(&self, daemon: Option<&Arc<Daemon>>) {
         let (cluster, queue, daemon) = (self.cluster.clone(), self.queue.clone(), daemon.map(Arc::downgrade));
         self.metrics.set_gauges(move || {
-            let all = daemon.as_ref().and_then(|it| it.upgrade()).map_or_else(Vec::new, |it| it.destinations.all());
+            let daemon = daemon.as_ref().and_then(|it| it.upgrade());
+            let all = daemon.as_ref().map_or_else(Vec::new, |it| it.destinations.all());
             let others = all.iter().filter(|it| !it.is_home()).filter_map(|it| match it.reach() {
                 Reach::NotAsked => None,
                 Reach::Up(version) => Some((it.server.clone(), Some(version))),
@@ -223,6 +232,7 @@ impl Parts {
             Gauges {
                 traffic: traffic.chain([(IN_CLUSTER_SERVER.to_owned(), cluster.tally())]).collect(),
                 connected: cluster.is_reachable(),
+                machines: daemon.iter().flat_map(|it| it.workloads.census.count()).collect(),
                 other_clusters: others.collect(),
                 leader: cluster.gate.check().is_ok(),
                 work: queue.depth(Priority::Work),
@@ -309,6 +319,7 @@ async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Co
         daemon.adopt_clusters(&fresh.clusters);
         *daemon.settings.write() = Arc::new(fresh);
         daemon.sets.rouse_all();
+        daemon.workloads.rouse();
         daemon.fleet.wake_all();
     }
 }

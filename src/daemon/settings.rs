@@ -60,7 +60,10 @@ impl Found {
     fn directory(&self, config: &Config, notices: &mut BTreeSet<String>) -> Directory {
         let mut directory = Directory::default();
         config.clusters.contexts.iter().for_each(|entry| _ = directory.add(entry.clone()));
-        for secret in &self.clusters {
+        // What a person has declared comes before what we made of a Cluster.
+        let mut secrets = Vec::from_iter(&self.clusters);
+        secrets.sort_by_cached_key(|secret| crate::model::cluster_api::source_of(&secret.to_value()).is_some());
+        for secret in secrets {
             let key = &secret.key;
             match ClusterEntry::from_secret(&secret.to_value(), &config.clusters.exec_providers) {
                 Ok((entry, idle)) => {

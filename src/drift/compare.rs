@@ -9,7 +9,7 @@ use super::ignore::{self, IgnoreError, Ignored};
 use super::owners::{Manager, Owners, Role};
 use super::path::{FieldPath, Step};
 use super::suspects::{self, Doubt, Suspect};
-use super::{additions, manifest};
+use super::{additions, ceded, manifest};
 use crate::config::argocd::{ArgoSettings, IgnoreStatus};
 use crate::model::application::ResourceIgnoreDifferences;
 use crate::model::key::ResourceKey;
@@ -61,6 +61,8 @@ pub struct Comparison<'a> {
     rules: Rules<'a>,
     ignored: Ignored,
     pub owners: Owners,
+    /// The fields that are left to others.
+    pub ceded: Vec<FieldPath>,
     wanted: Value,
     live: Value,
     suspects: Vec<Suspect>,
@@ -70,8 +72,11 @@ impl<'a> Comparison<'a> {
     pub fn new(key: &'a ResourceKey, wanted: &Value, live: &Value, rules: Rules<'a>) -> Result<Self, IgnoreError> {
         let ignored = Ignored::for_object(key, rules.argo.ignore_rules().iter().chain(rules.app))?;
         let owners = Owners::of(live, rules.migrates);
-        let mut this = Self { key, rules, ignored, owners, wanted: Value::Null, live: Value::Null, suspects: vec![] };
-        this.wanted = this.comparable(wanted.clone())?;
+        let (ceded, mut wanted) = (ceded::find(key, wanted, live, &owners), wanted.clone());
+        ceded::follow_references(key, &mut wanted, live, &owners);
+        let mut this =
+            Self { key, rules, ignored, owners, ceded, wanted: Value::Null, live: Value::Null, suspects: vec![] };
+        this.wanted = this.comparable(wanted)?;
         this.live = this.comparable(live.clone())?;
         let mut ours = this.owners.ours();
         ours.add(&this.owners.inherited());
@@ -146,7 +151,14 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
+        self.ceded.iter().for_each(|path| ignore::keep_live_at(manifest, path, None));
+        ceded::follow_references(self.key, manifest, live, &self.owners);
         Ok(())
+    }
+
+    /// The fields of others that have to go for this manifest to be valid.
+    pub fn in_the_way(&self, manifest: &Value, live: &Value) -> Option<FieldPath> {
+        (self.key.is_crd() && ceded::drops_conversion(manifest, live)).then(|| FieldPath::of("spec.conversion.webhook"))
     }
 
     fn comparable(&self, mut object: Value) -> Result<Value, IgnoreError> {
@@ -171,6 +183,7 @@ impl<'a> Comparison<'a> {
                 object["metadata"].as_object_mut().map(|metadata| metadata.remove("annotations"));
             }
         }
+        self.ceded.iter().for_each(|path| ignore::keep_live_at(&mut object, path, None));
         self.ignored.strip(&mut object)?;
         Ok(object)
     }

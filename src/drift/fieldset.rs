@@ -104,6 +104,17 @@ impl FieldSet {
         Self { member: false, children: kept.map(|below| (step.clone(), below)).into_iter().collect() }
     }
 
+    /// The part of `value` that the set holds.
+    pub fn extract(&self, value: &Value) -> Value {
+        let parts = self.children.iter().filter_map(|(step, below)| {
+            let part = step.get(value)?;
+            Some((step, if below.is_leaf() { part.clone() } else { below.extract(part) }))
+        });
+        let named =
+            |(step, part): (&Step, Value)| if let Step::Field(name) = step { Some((name.clone(), part)) } else { None };
+        if value.is_array() { parts.map(|(_, part)| part).collect() } else { parts.filter_map(named).collect() }
+    }
+
     /// The part of the set that `manifest` mentions, as a server-side apply of it would own it.
     pub fn within(&self, manifest: &Value) -> Self {
         let mut children = BTreeMap::new();

@@ -62,6 +62,19 @@ pub fn update<'a>(
     fresh
 }
 
+/// For drift that was put right as soon as it was seen.
+pub fn note_healed(log: &mut Vec<DriftRecord>, Sighting { change, class, time }: Sighting, now: Time) {
+    let count = log.extract_if(.., |record| record.change == change).last().map_or(1, |it| it.count.saturating_add(1));
+    log.push(DriftRecord {
+        change,
+        class,
+        time: time.unwrap_or(now),
+        count,
+        state: DriftState::Healed,
+        ended_at: Some(now),
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

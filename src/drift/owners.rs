@@ -109,6 +109,51 @@ impl Owners {
         set
     }
 
+    /// What `live` has from our manifest, or from a predecessor's.
+    pub fn applied_part(&self, live: &Value) -> Value {
+        union([self.ours(), self.inherited()].iter()).extract(live)
+    }
+
+    pub fn part_of(&self, manager: &str, live: &Value) -> Value {
+        union(self.managers.iter().filter(|it| it.name == manager).map(|it| &it.fields)).extract(live)
+    }
+
+    /// What `live` has from writers other than those.
+    pub fn others_part(&self, live: &Value) -> Value {
+        let others = self.managers.iter().filter(|it| matches!(it.role, Role::Foreign | Role::ControlPlane));
+        union(others.map(|manager| &manager.fields)).extract(live)
+    }
+
+    /// Whether a controller has set this field, and not a manifest or a person.
+    pub fn is_injected(&self, path: &FieldPath) -> bool {
+        self.with_role(Role::Foreign).any(|it| !it.name.starts_with("kubectl") && it.fields.touches(&path.0))
+    }
+
+    /// The `managedFields` that name `version` in place of each of `dropped`. `None` if no change is needed.
+    pub fn moved(&self, dropped: &[String], version: &str) -> Option<Value> {
+        let is_dropped = |it: &Manager| dropped.iter().any(|name| it.entry["apiVersion"] == *name);
+        self.managers.iter().find(|it| is_dropped(it))?;
+        let mut all: Vec<Manager> = Vec::new();
+        for mut manager in self.managers.iter().cloned() {
+            if is_dropped(&manager) {
+                manager.entry["apiVersion"] = version.into();
+            }
+            // Of two entries that have come to be alike, the server would keep only one.
+            let is_alike = |it: &&mut Manager| {
+                ["manager", "operation", "apiVersion", "subresource"]
+                    .iter()
+                    .all(|key| it.entry[key] == manager.entry[key])
+            };
+            match all.iter_mut().find(is_alike) {
+                Some(earlier) => earlier.fields.add(&manager.fields),
+                None => all.push(manager),
+            }
+        }
+        let entries = Vec::from_iter(all.iter().filter_map(|it| it.without(&FieldSet::default())));
+        // An empty list is taken to mean no change.
+        Some(if entries.is_empty() { json!([{}]) } else { entries.into() })
+    }
+
     /// The other manager that last wrote this field.
     pub fn writer_of(&self, path: &FieldPath) -> Option<&Manager> {
         let others = self.managers.iter().filter(|manager| manager.role != Role::Us);
@@ -116,12 +161,15 @@ impl Owners {
     }
 
     /// The `managedFields` under which applying `manifest` also removes what a predecessor's manifest had and this one
-    /// lacks, and the foreign fields in `evict`. `None` if no change is needed.
-    pub fn before_apply(&self, manifest: &Value, evict: &[FieldPath]) -> Option<Value> {
-        if !self.has_predecessor() && evict.is_empty() {
+    /// lacks, and the foreign fields in `evict`, and leaves those in `ceded`. `None` if no change is needed.
+    pub fn before_apply(&self, manifest: &Value, evict: &[FieldPath], ceded: &[FieldPath]) -> Option<Value> {
+        let (shape, mut ours, mut taken) = (self.shape(), self.ours(), FieldSet::default());
+        if !self.has_predecessor()
+            && evict.is_empty()
+            && ceded.iter().all(|path| ours.under(&path.0).children.is_empty())
+        {
             return None;
         }
-        let (shape, mut ours, mut taken) = (self.shape(), self.ours(), FieldSet::default());
         ours.add(&self.inherited());
         for manager in self.with_role(Role::Predecessor) {
             ours.add(&manager.fields.within(manifest));
@@ -130,6 +178,7 @@ impl Owners {
             taken.add(&shape.under(&path.0));
         }
         ours.add(&taken);
+        ceded.iter().for_each(|path| ours.subtract(&shape.under(&path.0)));
         let others = self.managers.iter().filter(|manager| !matches!(manager.role, Role::Us | Role::Predecessor));
         let mut entries: Vec<_> = others.filter_map(|manager| manager.without(&taken)).collect();
         entries.push(json!({

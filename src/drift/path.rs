@@ -67,6 +67,15 @@ impl Step {
 pub struct FieldPath(pub Vec<Step>);
 
 impl FieldPath {
+    /// From field names with dots between.
+    pub fn of(names: &str) -> Self {
+        Self(names.split('.').map(Step::field).collect())
+    }
+
+    pub fn then(&self, names: &str) -> Self {
+        Self([&self.0[..], &Self::of(names).0].concat())
+    }
+
     pub fn get<'a>(&self, object: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(object, |value, step| step.get(value))
     }

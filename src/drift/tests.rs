@@ -111,7 +111,7 @@ fn adoption_takes_the_fields_of_the_last_manifest_and_leaves_the_defaults() {
     let mut live = live(json!({"kept": 1, "dropped": 1, "default": 1}), &[("kubectl-client-side-apply", fields)]);
     live["metadata"]["annotations"][crate::model::names::LAST_APPLIED] =
         pod(json!({"kept": 1, "dropped": 1})).to_string().into();
-    let entries = Owners::of(&live, true).before_apply(&pod(json!({"kept": 1})), &[]).unwrap();
+    let entries = Owners::of(&live, true).before_apply(&pod(json!({"kept": 1})), &[], &[]).unwrap();
     assert_eq!((entries.as_array().unwrap().len(), &entries[0]["manager"]), (1, &json!("windlass")));
     assert_eq!(entries[0]["fieldsV1"], json!({"f:spec": {"f:dropped": {}, "f:kept": {}}}));
 }

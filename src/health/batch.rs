@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Health;
 use super::HealthCode::{Degraded, Healthy, Progressing, Suspended, Unknown};
-use super::fields::Fields;
+use crate::model::fields::Fields;
 
 /// Only a condition that is `True` counts. Argo CD looks at the type alone, and so takes a resumed Job, which has
 /// `Suspended=False`, for a finished one.

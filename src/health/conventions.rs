@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Health;
 use super::HealthCode::{Degraded, Healthy, Progressing, Suspended};
-use super::fields::Fields;
+use crate::model::fields::Fields;
 
 /// The first of these that an object has says whether it works.
 const VERDICTS: [&str; 7] = ["Ready", "Available", "Healthy", "Succeeded", "Programmed", "Accepted", "Established"];

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Health;
 use super::HealthCode::{Degraded, Healthy, Progressing, Unknown};
-use super::fields::Fields;
+use crate::model::fields::Fields;
 
 pub fn service(object: &Value) -> Health {
     if object["spec"]["type"] == "LoadBalancer" { load_balancer(object) } else { Healthy.into() }

@@ -2,8 +2,8 @@
 
 pub mod application;
 mod batch;
+pub mod cluster_api;
 pub mod conventions;
-mod fields;
 mod infrastructure;
 mod lua;
 mod pod;
@@ -17,9 +17,11 @@ use std::fmt;
 use serde_json::Value;
 
 pub use self::conventions::StatusSchema;
-use self::fields::Fields;
 pub use self::lua::Script;
 pub use self::scripts::Scripts;
+use crate::model::cluster_api::Object;
+use crate::model::fields::Fields;
+use crate::model::key::ResourceKey;
 use crate::model::names::HOOK_FINALIZER;
 
 /// Declared, and so ordered, from best to worst.
@@ -88,10 +90,13 @@ pub fn is_leaving(object: &Value) -> bool {
 
 /// By the built-in checks. `None` for a kind that has none, unless the object is leaving.
 pub fn assess(object: &Value) -> Option<Health> {
-    if is_leaving(object) {
+    let group = object.text("apiVersion").split_once('/').map_or("", |(group, _)| group);
+    let key = ResourceKey::new(group, object.text("kind"), "", "");
+    if cluster_api::covers(&key) {
+        return Object::new(&key, || object.clone()).map(|it| cluster_api::judge(&it));
+    } else if is_leaving(object) {
         return Some(HealthCode::Progressing.because("Being deleted"));
     }
-    let group = object.text("apiVersion").split_once('/').map_or("", |(group, _)| group);
     let check = match (group, object.text("kind")) {
         ("", "PersistentVolumeClaim") => infrastructure::volume_claim,
         ("", "Pod") => pod::pod,

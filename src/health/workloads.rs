@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Health;
 use super::HealthCode::{Degraded, Healthy, Progressing, Suspended, Unknown};
-use super::fields::Fields;
+use crate::model::fields::Fields;
 
 /// The conditions, by type and reason, under which an autoscaler cannot do its job.
 const AUTOSCALER_FAULTS: &[(&str, &str)] = &[

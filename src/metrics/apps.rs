@@ -23,6 +23,7 @@ pub struct AppReport<'a> {
     pub status: &'a ApplicationStatus,
     pub is_syncing: bool,
     pub held: usize,
+    pub held_changes: usize,
     pub drift: &'a [DriftRecord],
 }
 
@@ -40,6 +41,8 @@ struct Series {
     drift_found: Vec<(DriftClass, u64)>,
     drift_open: Vec<(DriftClass, u64)>,
     held: usize,
+    held_changes: usize,
+    restorations: u64,
 }
 
 #[derive(Debug)]
@@ -71,7 +74,10 @@ impl Apps {
         change(self.series.lock().entry(app.to_owned()).or_default());
     }
 
-    pub fn set(&self, AppReport { id, app, server, orphans, status, is_syncing, held, drift }: AppReport<'_>) {
+    pub fn set(
+        &self,
+        AppReport { id, app, server, orphans, status, is_syncing, held, held_changes, drift }: AppReport<'_>,
+    ) {
         let (spec, or) = (&app.spec, |text: &str, other: &str| if text.is_empty() { other } else { text }.to_owned());
         let info = Info {
             project: or(&spec.project, "default"),
@@ -89,7 +95,7 @@ impl Apps {
             },
         };
         self.update(id, |series| {
-            (series.info, series.held) = (Some(info), held);
+            (series.info, series.held, series.held_changes) = (Some(info), held, held_changes);
             series.drift_open.iter_mut().for_each(|(_, count)| *count = 0);
             let open = drift.iter().filter(|record| record.state == DriftState::Open);
             open.for_each(|record| bump(&mut series.drift_open, record.class));
@@ -104,6 +110,10 @@ impl Apps {
         self.update(app, |series| bump(&mut series.drift_found, class));
     }
 
+    pub fn count_restoration(&self, app: &str) {
+        self.update(app, |series| series.restorations += 1);
+    }
+
     pub fn forget(&self, app: &str) {
         self.series.lock().remove(app);
     }
@@ -113,7 +123,7 @@ impl Apps {
 type Sample<'a> = (Vec<(&'static str, &'a str)>, u64);
 type Samples = for<'a> fn(&'a Series, &'a Info) -> Vec<Sample<'a>>;
 
-const FAMILIES: [(&str, &str, MetricType, Samples); 6] = [
+const FAMILIES: [(&str, &str, MetricType, Samples); 8] = [
     ("argocd_app_info", "How each app stands.", MetricType::Gauge, |_, info| {
         let labels = vec![
             ("autosync_enabled", flag(info.automated)),
@@ -145,6 +155,15 @@ const FAMILIES: [(&str, &str, MetricType, Samples); 6] = [
     }),
     ("windlass_drift_open", "Changes made in the cluster that still stand.", MetricType::Gauge, |series, _| {
         by_class(&series.drift_open)
+    }),
+    (
+        "windlass_policy_restored",
+        "Times that the app's admission policy was tampered with.",
+        MetricType::Counter,
+        |series, _| Vec::from_iter((series.restorations > 0).then(|| (Vec::new(), series.restorations))),
+    ),
+    ("windlass_held_changes", "Objects whose change waits for a person.", MetricType::Gauge, |series, _| {
+        vec![(Vec::new(), series.held_changes as u64)]
     }),
     ("windlass_held_deletions", "Objects whose deletion waits for a person.", MetricType::Gauge, |series, _| {
         vec![(Vec::new(), series.held as u64)]

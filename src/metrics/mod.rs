@@ -1,6 +1,7 @@
 //! What `/metrics` says. The `argocd_*` names and labels are Argo CD's, so that its dashboards and alerts work.
 
 mod apps;
+mod machines;
 mod sets;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 pub use self::apps::AppReport;
 use self::apps::Apps;
+pub use self::machines::MachineCount;
 use crate::cluster::Tally;
 use crate::git::{Request, RequestKind};
 use crate::model::application::IN_CLUSTER_SERVER;
@@ -39,12 +41,14 @@ pub struct Gauges {
     pub watched_kinds: usize,
     /// By server.
     pub traffic: Vec<(String, Tally)>,
+    pub machines: Vec<MachineCount>,
 }
 
 pub struct Metrics {
     registry: Registry,
     apps: Arc<Apps>,
     sets: sets::Sets,
+    machines: machines::Machines,
     namespace: String,
     passes: Histograms,
     git_requests: Family<Labels, Counter>,
@@ -88,6 +92,7 @@ impl Metrics {
         Arc::new(Self {
             passes,
             sets: sets::Sets::new(into),
+            machines: machines::Machines::new(into),
             namespace: namespace.to_owned(),
             git_requests: add(into, "argocd_git_request", "Listings of refs, and fetches", Family::default()),
             git_durations: add(
@@ -145,7 +150,8 @@ impl Metrics {
     pub fn encode(&self) -> Result<String, std::fmt::Error> {
         // Held to the end, so that no scrape sees another's half-set gauges.
         let read = self.gauges.lock();
-        let Gauges { connected, other_clusters, leader, work, chores, watched_kinds, traffic } = read();
+        let Gauges { connected, other_clusters, leader, work, chores, watched_kinds, traffic, machines } = read();
+        self.machines.set(machines);
         self.set_traffic(traffic);
         let cluster = vec![label("server", IN_CLUSTER_SERVER), label("k8s_version", &self.cluster_version.lock())];
         self.connection.clear();
@@ -225,6 +231,10 @@ impl Metrics {
 
     pub fn drift_found(&self, app: &str, class: DriftClass) {
         self.apps.count_drift(app, class);
+    }
+
+    pub fn policy_restored(&self, app: &str) {
+        self.apps.count_restoration(app);
     }
 
     pub fn forget_app(&self, app: &str) {

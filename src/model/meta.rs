@@ -63,7 +63,7 @@ impl ObjectMeta {
 }
 
 /// Why the API server would refuse this as the name of most kinds, Application among them.
-fn invalid_name(name: &str) -> Option<&'static str> {
+pub fn invalid_name(name: &str) -> Option<&'static str> {
     if name.is_empty() {
         return Some("is missing");
     }

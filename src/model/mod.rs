@@ -2,9 +2,11 @@
 
 pub mod application;
 pub mod cluster;
+pub mod cluster_api;
 pub mod condition;
 pub mod crd;
 pub mod duration;
+pub mod fields;
 pub mod glob;
 pub mod key;
 pub mod lines;
@@ -28,5 +30,6 @@ pub mod state;
 pub mod tenancy;
 pub mod tree;
 pub mod undeclared;
+pub mod version;
 pub(crate) mod wire;
 pub mod yaml;

@@ -39,6 +39,19 @@ pub const ANNOUNCE: &str = "windlass.dev/announce";
 pub const DEPENDS_ON: &str = "windlass.dev/depends-on";
 /// On an Application: in place of the config's `sync.timeout`.
 pub const SYNC_TIMEOUT: &str = "windlass.dev/sync-timeout";
+/// On an Application: how many bare Machines of one cluster may be out of service at once.
+pub const MACHINE_BUDGET: &str = "windlass.dev/machine-budget";
+/// On an Application: `true` has an admission policy guard its objects.
+pub const PROTECT: &str = "windlass.dev/protect";
+/// On an Application: the users that may change its objects besides those in the config, with commas between.
+pub const PROTECT_EXCEPT: &str = "windlass.dev/protect-except";
+/// On such a policy and its binding: a label with the daemon's namespace, and an annotation with the app's id.
+pub const PROTECTOR: &str = "windlass.dev/protector";
+pub const PROTECTS: &str = "windlass.dev/protects";
+/// On a Cluster: `false` keeps it from becoming a destination.
+pub const DESTINATION: &str = "windlass.dev/destination";
+/// On a cluster Secret that we made: `v1:<namespace>/<name>` of its Cluster.
+pub const FROM_CLUSTER: &str = "windlass.dev/from-cluster";
 pub const SET_REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 /// In the `info` of a rollout's operation: the fingerprint of the manifests that it is for.

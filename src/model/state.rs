@@ -44,6 +44,10 @@ impl ApplicationState {
         let state = if state.status.application_uid == application_uid { state } else { Self::default() };
         Ok(Self { spec: StateSpec { pause, ..state.spec }, ..state })
     }
+
+    pub fn unconfirmed_changes(&self) -> impl Iterator<Item = &HeldChange> {
+        self.status.held_changes.iter().filter(|held| !self.spec.confirmed_changes.contains(&held.id))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +56,9 @@ pub struct StateSpec {
     /// The id of the hold that a person has confirmed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub confirmed_hold: String,
+    /// The ids of the held changes that a person has confirmed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub confirmed_changes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
 }
@@ -101,6 +108,13 @@ pub struct StateStatus {
     pub application_uid: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_changes: Vec<HeldChange>,
+    /// What a sync would do beyond the object itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protection: Option<Protection>,
     /// The fields that a sync would change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<FieldChange>,
@@ -136,6 +150,35 @@ pub struct HeldObject {
     /// It stays held even if the prune shrinks below the limits.
     #[serde(default)]
     pub in_large_prune: bool,
+}
+
+/// A change to one object that waits for a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HeldChange {
+    pub id: String,
+    pub object: ResourceKey,
+    /// A hash of the manifest and of the object's UID, so that a confirmation covers no other change.
+    pub change: String,
+    pub reason: String,
+    pub since: Time,
+    /// Set where a person's sync asked for another revision than the app's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Effect {
+    pub object: ResourceKey,
+    pub text: String,
+}
+
+/// The app has an admission policy, or is about to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Protection {
+    /// For the policy and for its binding, hashes of the `spec` that we sent and of the one that the server kept.
+    pub written: Vec<String>,
 }
 
 /// One field that differs. Values are JSON text, redacted and cut short; an absent one is not set.

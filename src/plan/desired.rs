@@ -12,6 +12,7 @@ use crate::config::argocd::ArgoSettings;
 use crate::drift;
 use crate::model::application::{ManagedNamespaceMetadata, unsupported_compare_option, unsupported_option};
 use crate::model::cluster::ClusterScope;
+use crate::model::cluster_api;
 use crate::model::condition::{Condition, Conditions};
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::manifest::Manifest;
@@ -121,6 +122,12 @@ impl Desired {
         for notice in
             options.iter().filter_map(unsupported_option).chain(compare.iter().filter_map(unsupported_compare_option))
         {
+            self.conditions.add(Condition::Unsupported, format!("{key}: {notice}"));
+        }
+        if cluster_api::is_autoscaled(|name| manifest.annotation(name))
+            && manifest.to_value()["spec"]["replicas"].is_number()
+        {
+            let notice = "spec.replicas counts only when it is made, because it has an autoscaler; remove the field";
             self.conditions.add(Condition::Unsupported, format!("{key}: {notice}"));
         }
         let wave = wave_of(manifest.annotation(names::SYNC_WAVE), manifest.annotation(names::HELM_HOOK_WEIGHT));

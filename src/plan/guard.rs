@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::resource::Observed;
 use crate::config::PruneLimits;
+use crate::model::cluster_api::{self, Role};
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::meta::Time;
@@ -19,7 +20,7 @@ use crate::model::state::{HeldObject, Hold};
 pub enum Cause {
     /// Git dropped them.
     Prune,
-    /// Their Application is being deleted. That is on purpose, so only what asks for confirmation is held.
+    /// Their Application is being deleted. That is on purpose, so only a cluster and what asks for it are held.
     Cascade,
 }
 
@@ -74,6 +75,8 @@ pub struct Findings {
     pub maybe_moved: HashMap<ResourceKey, String>,
     /// ApplicationSets that would take too many apps with them, with how many.
     pub large_sets: HashMap<ResourceKey, usize>,
+    /// Clusters, with how many Machines each has.
+    pub machines: HashMap<ResourceKey, usize>,
     /// Other apps may yet claim some of them.
     pub is_provisional: bool,
 }
@@ -128,6 +131,9 @@ impl Guard<'_> {
         let mut going: HashSet<_> = doomed.iter().map(|object| &object.live.key).collect();
         let mut ordered = open.clone();
         ordered.sort_by_key(|object| (object.live.key.is_namespace() || object.live.key.is_crd(), &object.live.key));
+        let cluster = open.iter().map(|object| &object.live.key).find(|key| Role::of(key) == Some(Role::Cluster));
+        let after_cluster = cluster.map(|key| format!("it goes only after {key}"));
+        ordered.sort_by_key(|object| Role::of(&object.live.key) != Some(Role::Cluster));
         let large = standing.iter().flat_map(|hold| &hold.objects).filter(|held| held.in_large_prune);
         let (large, mut objects): (HashMap<_, _>, _) =
             (large.map(|held| (&held.uid, &held.reason)).collect(), Vec::new());
@@ -135,7 +141,8 @@ impl Guard<'_> {
             // Putting a few back in git, or being unable to read them, must not let the rest slip under the limits.
             let earlier = large.get(&live.uid).map(|reason| (*reason).clone());
             let in_large_prune = earlier.is_some() || (too_many && !self.findings.is_provisional);
-            if let Some(reason) = self.reason(&live.key, options, &going).or_else(|| many.clone()).or(earlier) {
+            let shared = || after_cluster.clone().or(many.clone()).or(earlier);
+            if let Some(reason) = self.reason(&live.key, options, &going).or_else(shared) {
                 going.remove(&live.key);
                 objects.push(HeldObject { object: live.key.clone(), uid: live.uid.clone(), reason, in_large_prune });
             }
@@ -156,6 +163,16 @@ impl Guard<'_> {
         }
         if let Some(count) = self.findings.large_sets.get(key) {
             return Some(format!("its {count} apps go with it"));
+        }
+        match (Role::of(key), self.findings.machines.get(key)) {
+            (Some(Role::Cluster), Some(count @ 2..)) => {
+                return Some(format!("it is a whole cluster, with {count} Machines and all their data"));
+            }
+            (Some(Role::Cluster), _) => return Some("it is a whole cluster, with all its data".to_owned()),
+            (Some(Role::ControlPlane), _) => {
+                return Some("it is a control plane, with all that its cluster stores".to_owned());
+            }
+            _ => {}
         }
         if self.cause == Cause::Cascade || !may_hold_something(key) {
             return None;
@@ -199,6 +216,11 @@ impl Guard<'_> {
 
 pub fn may_hold_something(key: &ResourceKey) -> bool {
     key.is_namespace() || key.is_crd() || key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
+}
+
+/// Whether no option and no hook policy may delete it in order to make it again. A Machine goes within its budget.
+pub fn is_irreplaceable(key: &ResourceKey) -> bool {
+    may_hold_something(key) || (cluster_api::is_related(key) && Role::of(key) != Some(Role::Machine))
 }
 
 /// What is held and how to go on, for a condition.

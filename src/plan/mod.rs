@@ -2,10 +2,14 @@
 
 pub mod backoff;
 pub mod baseline;
+pub mod crds;
 pub mod desired;
 pub mod guard;
+pub mod holds;
 pub mod hooks;
 pub mod limits;
+pub mod machines;
+pub mod protection;
 pub mod resource;
 pub mod signatures;
 pub mod steady;

@@ -8,6 +8,7 @@ use super::desired::{self, Wanted};
 use super::tracking::Tracking;
 use crate::drift::compare::Difference;
 use crate::health::{self, Health};
+use crate::model::cluster_api;
 use crate::model::key::ResourceKey;
 use crate::model::live::{Live, annotation};
 use crate::model::names;
@@ -168,6 +169,7 @@ impl Resource {
         let asks = |wanted: &Wanted| wanted.options.is_on("Replace") && wanted.options.is_on("Force");
         matches!(&self.standing, Standing::Present(wanted, observed) if asks(wanted) && !observed.needs_adoption)
             && !super::guard::may_hold_something(&self.key)
+            && !cluster_api::is_related(&self.key)
     }
 
     pub fn is_unknown(&self) -> bool {
@@ -180,7 +182,7 @@ impl Resource {
     }
 }
 
-fn images(object: &Value) -> Vec<String> {
+pub fn images(object: &Value) -> Vec<String> {
     let pods = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
     let lists = pods
         .iter()

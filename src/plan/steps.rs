@@ -59,14 +59,22 @@ pub enum Left {
     Held(String),
     /// It goes once this is over.
     Waiting(&'static str),
+    /// It is written or deleted once Cluster API has got this far.
+    Paced(String),
+    /// This object of Cluster API still needs it. The sync does not wait for that to end.
+    InUse(ResourceKey),
 }
 
-/// What becomes of an app's extra objects.
+/// What becomes of an app's extra objects, and which of its changes wait.
 #[derive(Clone, Default)]
 pub struct Fates {
     /// An extra object that is not listed here is to be deleted.
     pub spared: HashMap<ResourceKey, Left>,
     pub hold: Option<Hold>,
+    /// For each wanted object that is not to be written yet, what it waits for.
+    pub paced: HashMap<ResourceKey, String>,
+    /// What a change does beyond the object itself.
+    pub notes: BTreeMap<ResourceKey, String>,
 }
 
 pub const OTHER_APPS: &str = "other apps to read git, since objects may have moved to them";
@@ -111,14 +119,14 @@ impl Fates {
         for held in hold.iter().flat_map(|hold| &hold.objects) {
             spared.insert(held.object.clone(), Left::Held(held.reason.clone()));
         }
-        Self { spared, hold }
+        Self { spared, hold, ..Self::default() }
     }
 
     /// Deletes nothing yet. The hold is provisional.
     pub fn deferred(resources: &[Resource], mut spared: HashMap<ResourceKey, Left>, hold: Option<Hold>) -> Self {
         let waiting: Vec<_> = candidates(resources, &spared).iter().map(|extra| extra.live.key.clone()).collect();
         spared.extend(waiting.into_iter().map(|key| (key, Left::Waiting(OTHER_APPS))));
-        Self { spared, hold }
+        Self { spared, hold, ..Self::default() }
     }
 
     /// Makes each deletion wait until those that must precede it have finished.
@@ -146,6 +154,10 @@ impl Fates {
         resource.extra().is_some() && !self.spared.contains_key(&resource.key)
     }
 
+    pub fn waits_for_cluster_api(&self) -> bool {
+        !self.paced.is_empty() || self.spared.values().any(|left| matches!(left, Left::Paced(_) | Left::InUse(_)))
+    }
+
     pub fn is_deferred(&self) -> bool {
         self.spared.values().any(|left| *left == Left::Waiting(OTHER_APPS))
     }
@@ -162,6 +174,7 @@ impl Plan {
         for resource in resources {
             let mut leave = |why| plan.left.push((resource.clone(), why));
             match &resource.standing {
+                _ if let Some(what) = fates.paced.get(&resource.key) => leave(Left::Paced(what.clone())),
                 Standing::Missing(wanted) => applies.push(Apply::Create(wanted.clone())),
                 Standing::Unserved(wanted) => applies.push(Apply::CreateLater(wanted.clone())),
                 Standing::Present(wanted, observed) if is_whole && resource.is_remade_by_each_sync() => {

@@ -255,6 +255,32 @@ fn stored_forms_stay_as_released() {
     let pause = json!({"applicationUid": "uid", "reason": "why", "by": "ops", "since": time, "until": time});
     let stored = json!({"spec": {"confirmedHold": "1", "pause": pause}, "status": status});
     assert_eq!(json!(serde_json::from_value::<ApplicationState>(stored.clone()).unwrap()), stored);
+
+    let (mut stored, held) =
+        (stored, json!({"id": "2", "object": key, "change": "ab", "reason": "why", "since": time, "expires": time}));
+    let status = json!({"heldChanges": [held], "effects": [{"object": key, "text": "what"}], "protection": {"written": ["a:b", "c:d"]}});
+    json_patch::merge(&mut stored, &json!({"spec": {"confirmedChanges": ["2"]}, "status": status}));
+    assert_eq!(json!(serde_json::from_value::<ApplicationState>(stored.clone()).unwrap()), stored);
+    assert_eq!(super::protection::keys("argocd", "backups")[0].name, "windlass-backups-99aa91d3");
+}
+
+#[test]
+fn a_confirmation_lifts_one_change_once() {
+    use super::holds::{Ledger, Objection};
+    let [one, other] =
+        ["ConfigMap a", "ConfigMap a wave=1"].map(|line| desired(&[line]).objects.pop_first().unwrap().1);
+    let mut held = Vec::new();
+    let mut ids = |changes: &[(&super::desired::Wanted, &str)], confirmed: &[String]| {
+        let objections = changes.iter().map(|(wanted, uid)| Objection::new(wanted, uid, "why")).collect();
+        let ledger = Ledger { held: &mut held, confirmed, now: Time::default(), is_on_target: true };
+        Vec::from_iter(ledger.update(objections, |_| true).into_iter().map(|it| it.id))
+    };
+    let first = ids(&[(&one, "uid")], &[]);
+    assert_eq!((first.len(), ids(&[(&one, "uid")], &[])), (1, first.clone()));
+    assert!(ids(&[(&one, "uid")], &first).is_empty());
+    for change in [(&other, "uid"), (&one, "another uid"), (&one, "uid")] {
+        assert_eq!(ids(&[change], &first).len(), 1);
+    }
 }
 
 proptest! {

@@ -46,7 +46,7 @@ impl Situation<'_> {
     pub fn trigger(&self, pacer: &Pacer, now: Instant) -> Trigger {
         let would_go = |resource: &Resource| {
             let fate = self.fates.spared.get(&resource.key);
-            resource.extra().is_some() && matches!(fate, None | Some(Left::Held(_) | Left::Waiting(_)))
+            resource.extra().is_some() && matches!(fate, None | Some(Left::Held(_) | Left::Waiting(_) | Left::Paced(_)))
         };
         let has_work = self.resources.iter().any(|resource| resource.needs_apply() || would_go(resource));
         if self.automated.is_some() && self.git == Git::Changed && has_work {
@@ -61,6 +61,7 @@ impl Situation<'_> {
         // Nothing is pruned while the applies of the same commit are outstanding, unless a person said so.
         let may_delete = self.automated.is_none() || settled.is_some();
         let is_due = move |resource: &&Resource| match &resource.standing {
+            _ if self.fates.paced.contains_key(&resource.key) => false,
             Standing::Extra(_) => may_delete && self.fates.deletes(resource),
             // Another app has let go of it, so this finishes a move and undoes nobody's edit.
             Standing::Present(_, observed) if observed.owner.as_ref().is_some_and(|owner| owner != self.app) => {

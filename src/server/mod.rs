@@ -34,6 +34,8 @@ pub struct Routes {
     listener: RwLock<Option<Listener>>,
     deliveries: Semaphore,
     ready: AtomicBool,
+    /// A line for each app that readiness waits for.
+    awaited: RwLock<String>,
     standing_by: AtomicBool,
 }
 
@@ -46,6 +48,7 @@ impl Routes {
             listener: RwLock::default(),
             deliveries: Semaphore::new(MOST_DELIVERIES),
             ready: false.into(),
+            awaited: RwLock::default(),
             standing_by: false.into(),
         }
     }
@@ -60,6 +63,10 @@ impl Routes {
 
     pub fn set_standing_by(&self, standing_by: bool) {
         self.standing_by.store(standing_by, Ordering::Relaxed);
+    }
+
+    pub fn set_awaited(&self, awaited: &[String]) {
+        *self.awaited.write() = awaited.iter().map(|what| format!("waiting for {what}\n")).collect();
     }
 
     pub fn set_ready(&self) {
@@ -84,10 +91,11 @@ async fn scrape(State(routes): State<Arc<Routes>>) -> Response {
     }
 }
 
-async fn readiness(State(routes): State<Arc<Routes>>) -> (StatusCode, &'static str) {
-    match routes.ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not connected to the cluster yet; the log says why\n"),
+async fn readiness(State(routes): State<Arc<Routes>>) -> (StatusCode, String) {
+    match (routes.ready.load(Ordering::Relaxed), routes.awaited.read().clone()) {
+        (true, awaited) if awaited.is_empty() => (StatusCode::OK, "ok\n".into()),
+        (true, awaited) => (StatusCode::SERVICE_UNAVAILABLE, awaited),
+        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "not connected to the cluster yet; the log says why\n".into()),
     }
 }
 

@@ -12,9 +12,11 @@ use crate::cluster::{ApiError, Patch, Propagation, Writer};
 use crate::drift::compare::Comparison;
 use crate::drift::ignore::IgnoreError;
 use crate::drift::owners::Owners;
+use crate::model::cluster_api;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::options::Options;
+use crate::plan::crds::Update;
 use crate::plan::desired::{Desired, Wanted};
 use crate::plan::guard::may_hold_something;
 use crate::plan::resource::{Observed, Resource};
@@ -161,7 +163,7 @@ impl Executor<'_> {
     }
 
     /// What the API server says to it.
-    pub(super) async fn try_apply(&self, apply: &Apply) -> Result<(), ApiError> {
+    pub async fn try_apply(&self, apply: &Apply) -> Result<(), ApiError> {
         match self.change(apply).await {
             Err(StepError::Api(error)) => Err(error),
             _ => Ok(()),
@@ -190,16 +192,30 @@ impl Executor<'_> {
         let (mut body, object) = (wanted.body(self.site.placement), observed.live.to_value());
         let respect_ignored = wanted.options.or(self.options).is_on("RespectIgnoreDifferences");
         let rules = self.site.rules_for(wanted);
-        Comparison::new(&wanted.key, &body, &object, rules)?.adapt(&mut body, &object, respect_ignored)?;
+        let comparison = Comparison::new(&wanted.key, &body, &object, rules)?;
+        comparison.adapt(&mut body, &object, respect_ignored)?;
+        let in_the_way = comparison.in_the_way(&body, &object);
         if self.dry_run {
+            // The server has to see the CRD as it can be now, with no migration and no field taken from others.
+            if wanted.key.is_crd() {
+                body = Update { live: &object, wanted: &body }.with_dropped_versions();
+            }
+            in_the_way.iter().for_each(|_| body["spec"]["conversion"] = object["spec"]["conversion"].clone());
             self.writer_of(wanted).apply(&wanted.key, &body).await?;
             return Ok(Outcome::Updated(None));
         }
         let added = observed.additions.iter().filter(|_| wanted.options.or(self.options).is_on("Replace"));
-        let evict: Vec<_> =
-            observed.differences.iter().chain(added).filter_map(|difference| difference.evict.clone()).collect();
-        self.reassign(observed.live.clone(), |live| Owners::of(live, rules.migrates).before_apply(&body, &evict))
-            .await?;
+        let evict: Vec<_> = observed
+            .differences
+            .iter()
+            .chain(added)
+            .filter_map(|difference| difference.evict.clone())
+            .chain(in_the_way)
+            .collect();
+        self.reassign(observed.live.clone(), |live| {
+            Owners::of(live, rules.migrates).before_apply(&body, &evict, &comparison.ceded)
+        })
+        .await?;
         let applied = self.writer_of(wanted).apply(&wanted.key, &body).await?;
         Ok(Outcome::Updated(Some(self.reassign(applied, |live| Owners::of(live, rules.migrates).after_apply()).await?)))
     }
@@ -231,8 +247,13 @@ impl Executor<'_> {
     /// Each try deletes only the exact state that was checked, so nothing that protects the object can slip in between.
     async fn delete_if_ours(&self, extra: &Observed) -> Result<Outcome, ApiError> {
         let mut live = extra.live.clone();
+        let propagation = match self.propagation {
+            // In the foreground, Kubernetes would delete its children at once, with no drain and in no order.
+            Propagation::Foreground if cluster_api::is_related(&live.key) => Propagation::Background,
+            other => other,
+        };
         for tries_left in (0..TRIES).rev() {
-            match self.writer().delete(&live, self.propagation).await {
+            match self.writer().delete(&live, propagation).await {
                 Err(error) if error.is_conflict() && tries_left > 0 => {}
                 answer => return answer.map(|()| Outcome::Deleted(self.real(live))),
             }

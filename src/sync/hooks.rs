@@ -12,7 +12,7 @@ use crate::health::HealthCode;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::{Live, annotation};
 use crate::model::names::{HOOK_FINALIZER, RUN};
-use crate::plan::guard::may_hold_something;
+use crate::plan::guard::is_irreplaceable;
 use crate::plan::hooks::{DeletePolicy, HookTask, is_working};
 use crate::plan::resource::Observed;
 use crate::plan::waves::Readiness;
@@ -92,7 +92,7 @@ impl Site<'_> {
         if *is_made {
             return Ok(found.map_or(Readiness::Failed(DELETED.into()), |it| it.outcome()));
         }
-        let is_replaced = DeletePolicy::of(&body).before_creation && !may_hold_something(key);
+        let is_replaced = DeletePolicy::of(&body).before_creation && !is_irreplaceable(key);
         // Helm leaves its hooks unmarked, and how they ended says nothing about this sync.
         if let Some(left) =
             found.as_ref().filter(|it| is_replaced && it.observed.is_hook && it.observed.owner.is_none())
@@ -107,7 +107,7 @@ impl Site<'_> {
                 Readiness::Awaited(_) => false,
                 ended => earlier.policy.after(ended == Readiness::Ready),
             };
-            let goes = is_replaced || (is_spent && !may_hold_something(key));
+            let goes = is_replaced || (is_spent && !is_irreplaceable(key));
             if goes && earlier.is_working && !earlier.observed.going {
                 return Ok(Readiness::Awaited(
                     "that of an earlier sync is still at work; `windlass terminate` deletes it".into(),
@@ -129,7 +129,7 @@ impl Site<'_> {
             Some((_, Some(owner))) if !key.is_crd() && !key.is_namespace() => {
                 return Ok(Readiness::Failed(format!("it belongs to app {owner}")));
             }
-            Some(_) if in_the_way && !may_hold_something(key) => return Ok(Readiness::Failed(IN_THE_WAY.into())),
+            Some(_) if in_the_way && !is_irreplaceable(key) => return Ok(Readiness::Failed(IN_THE_WAY.into())),
             _ => {}
         }
         let live = self.writer_of(&task.wanted, self.options).apply(key, &body).await?;
@@ -147,7 +147,7 @@ impl Site<'_> {
         let (writer, mut tries) = (self.cluster.writer_for_app(self.limits), 1..TRIES);
         loop {
             let Some(found) = self.sight(key, version).await?.filter(|it| it.is_ours) else { return Ok(false) };
-            let goes = goes(&found) && !may_hold_something(key);
+            let goes = goes(&found) && !is_irreplaceable(key);
             let clear = async {
                 let released = writer.remove_finalizer(&found.observed.live, HOOK_FINALIZER).await?;
                 let live = released.unwrap_or_else(|| found.observed.live.clone());

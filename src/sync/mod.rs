@@ -1,8 +1,11 @@
 //! Looks at an app's objects in the cluster, and carries a plan out.
 
+pub mod crds;
 pub mod execute;
 pub mod health;
 pub mod hooks;
+pub mod machines;
+pub mod migration;
 pub mod progress;
 mod rehearsal;
 mod remake;

@@ -35,13 +35,17 @@ impl Progress {
         self.0.is_empty()
     }
 
-    pub fn take(&mut self, report: &Report) {
+    pub fn take(&mut self, report: &Report, notes: &BTreeMap<ResourceKey, String>) {
         for step in &report.steps {
             let entry = (None, step.key.clone());
             // An object that is in sync or going now was written by an earlier run, which is the more useful news.
             let is_old_news = matches!(step.outcome, Outcome::Left(Left::InSync | Left::AlreadyGoing));
             if !(is_old_news && self.0.get(&entry).is_some_and(|it| [SYNCED, "Pruned"].contains(&it.status.as_str()))) {
-                self.0.insert(entry, step.result());
+                let mut result = step.result();
+                if let Some(note) = notes.get(&step.key).filter(|_| !is_old_news) {
+                    result.message = shorten(&format!("{}; {note}", result.message));
+                }
+                self.0.insert(entry, result);
             }
         }
     }

@@ -7,7 +7,7 @@ use super::report::Outcome;
 use crate::cluster::{ApiError, Propagation};
 use crate::model::key::ResourceKey;
 use crate::plan::desired::Wanted;
-use crate::plan::guard::may_hold_something;
+use crate::plan::guard::is_irreplaceable;
 use crate::plan::resource::Observed;
 use crate::plan::steps::Left;
 
@@ -25,7 +25,7 @@ impl Executor<'_> {
     pub(super) fn may_force(&self, wanted: &Wanted, observed: &Observed) -> bool {
         (self.is_forced || wanted.options.or(self.options).is_on("Force"))
             && observed.owner.as_ref() == Some(&self.site.placement.app)
-            && !may_hold_something(&wanted.key)
+            && !is_irreplaceable(&wanted.key)
     }
 
     pub(super) async fn remake(&self, wanted: &Wanted, observed: &Observed) -> Result<Outcome, ApiError> {
@@ -67,7 +67,7 @@ impl Executor<'_> {
         let said = error.to_string();
         let advice = match IMMUTABLE.iter().any(|words| said.contains(words)) {
             false => return said,
-            true if may_hold_something(key) => {
+            true if is_irreplaceable(key) => {
                 "it may hold data, so no option has it deleted; give it a new name, or delete it yourself"
             }
             true => "to have it deleted and made again once it is this app's, give it the sync option Force=true",

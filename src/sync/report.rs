@@ -49,6 +49,7 @@ impl Report {
         self.steps.iter().find_map(|step| match &step.outcome {
             Outcome::AwaitsKind => Some(format!("the cluster to serve {}", step.key.at_version(&step.version))),
             Outcome::Left(Left::Waiting(what)) => Some((*what).to_owned()),
+            Outcome::Left(Left::Paced(what)) => Some(what.clone()),
             _ => None,
         })
     }
@@ -84,6 +85,8 @@ impl Step {
             Outcome::Left(Left::PruneOff) => ("PruneSkipped", "ignored (requires pruning)".to_owned()),
             Outcome::Left(Left::Protected) => ("PruneSkipped", "ignored (no prune)".to_owned()),
             Outcome::Left(Left::MovingTo(app)) => ("PruneSkipped", format!("left for app {app} to take over")),
+            Outcome::Left(Left::Paced(what)) => ("", format!("waiting for {what}")),
+            Outcome::Left(Left::InUse(user)) => ("PruneSkipped", format!("kept while {user} uses it")),
             Outcome::Left(Left::Held(why)) => ("PruneSkipped", format!("held: {why}")),
             Outcome::Left(Left::Waiting(what)) => ("", format!("waiting for {what}")),
         };

@@ -52,6 +52,11 @@ impl Verdicts {
         self.place(key).is_ok_and(|index| self.all[index].1.matched)
     }
 
+    pub fn is_owned_by(&self, key: &ResourceKey, app: &str) -> bool {
+        let observed = self.place(key).ok().and_then(|index| self.all[index].1.observed.as_ref());
+        observed.is_some_and(|it| it.owner.as_deref() == Some(app))
+    }
+
     pub fn note_applied(&mut self, live: Arc<Live>) {
         let place = self.place(&live.key);
         let new = |index| {

@@ -1,5 +1,6 @@
 //! The commands that act. Each leaves a request in the cluster, and the daemon does the work.
 
+pub mod confirm;
 pub mod pause;
 pub mod rollback;
 pub mod set;
@@ -13,7 +14,7 @@ use serde_json::json;
 use super::Exit;
 use super::client::{Client, ClusterArgs, Record, decode};
 use super::look::{describe_app, describe_result};
-use super::table::{print, table};
+use super::table::print;
 use crate::cluster::Patch;
 use crate::model::application::{
     Application, Operation, OperationInitiator, SyncOperation, SyncOperationResource, SyncStrategy, SyncStrategyHook,
@@ -68,16 +69,6 @@ pub struct RefreshArgs {
     hard: bool,
     #[command(flatten)]
     waiting: Waiting,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-#[derive(clap::Args)]
-pub struct ConfirmArgs {
-    app: String,
-    /// Fail unless the hold still has this id, which `windlass status APP` shows
-    #[arg(long, value_name = "ID")]
-    hold: Option<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -214,36 +205,5 @@ pub async fn terminate(args: TerminateArgs) -> anyhow::Result<Exit> {
         over.with_context(|| format!("the sync has not ended within {:?}; {NO_DAEMON}", args.waiting.timeout))?;
         eprintln!("{name}: terminated; what was applied stays");
     }
-    Ok(Exit::Fine)
-}
-
-pub async fn confirm(args: ConfirmArgs) -> anyhow::Result<Exit> {
-    let (name, client) = (&args.app, args.cluster.connect().await?);
-    let held = match (client.app_hold(name).await, client.set_hold(name).await?) {
-        (Ok(Some(app)), Some(set)) => match &args.hold {
-            Some(id) => Some(if *id == set.1.id { set } else { app }),
-            None => bail!(
-                "both the app and the set {name} hold deletions; give --hold {} for the app's, or --hold {} for the set's",
-                app.1.id,
-                set.1.id
-            ),
-        },
-        (Ok(Some(one)), None) | (_, Some(one)) => Some(one),
-        (Err(error), None) if client.set(name).await?.is_none() => return Err(error),
-        _ => None,
-    };
-    let Some((stored, hold)) = held else { bail!("{name} has no held deletions") };
-    ensure!(
-        args.hold.as_ref().is_none_or(|id| *id == hold.id),
-        "the hold is now {}; see `windlass status {name}`",
-        hold.id
-    );
-    let change = json!({"spec": {"confirmedHold": hold.id}});
-    client.cluster.own_writer(CLI_MANAGER).patch(&stored, Patch::Merge(change)).await?;
-    print(&table(
-        ["OBJECT", "WAS HELD BECAUSE"],
-        hold.objects.iter().map(|held| [held.object.to_string(), held.reason.clone()]),
-    ))?;
-    eprintln!("{name}: confirmed; the daemon deletes these objects, and no others");
     Ok(Exit::Fine)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::client::Record;
 use crate::model::application::{ApplicationCondition, OperationState, ResourceStatus};
 use crate::model::names::TOOL;
-use crate::model::state::{DriftRecord, DriftState, FieldChange, Hold, Pause};
+use crate::model::state::{DriftRecord, DriftState, FieldChange, HeldChange, Hold, Pause};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +22,7 @@ pub struct Status<'a> {
     pub pause: Option<&'a Pause>,
     pub open_drift: usize,
     pub hold: Option<&'a Hold>,
+    pub held_changes: Vec<&'a HeldChange>,
     pub conditions: &'a [ApplicationCondition],
     pub operation_state: Option<&'a OperationState>,
     pub resources: &'a [ResourceStatus],
@@ -42,6 +43,7 @@ impl<'a> Status<'a> {
             pause: state.spec.pause_at(jiff::Timestamp::now()),
             open_drift: state.status.drift.iter().filter(|record| record.state == DriftState::Open).count(),
             hold: state.status.hold.as_ref().filter(|hold| hold.id != state.spec.confirmed_hold),
+            held_changes: state.unconfirmed_changes().collect(),
             conditions: &status.conditions,
             operation_state: status.operation_state.as_ref(),
             resources: &status.resources,
@@ -54,6 +56,9 @@ impl<'a> Status<'a> {
 pub struct Change<'a> {
     pub app: &'a str,
     pub action: Action,
+    /// What it does beyond the object itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'a str>,
     #[serde(flatten)]
     pub change: FieldChange,
 }
@@ -81,7 +86,8 @@ impl<'a> Change<'a> {
             if fields.is_empty() {
                 fields.push(FieldChange { object: entry.key(), ..Default::default() });
             }
-            changes.extend(fields.into_iter().map(|change| Self { app: &app.metadata.name, action, change }));
+            let note = state.status.effects.iter().find(|effect| entry.is(&effect.object)).map(|it| it.text.as_str());
+            changes.extend(fields.into_iter().map(|change| Self { app: &app.metadata.name, action, note, change }));
         }
         changes
     }

@@ -56,6 +56,9 @@ pub fn describe_app(record: &Record) -> String {
         lines.push(("Drift", format!("{} open; see `windlass drift {}`", status.open_drift, status.name)));
     }
     lines.extend(status.hold.map(|hold| ("Hold", format!("{}, since {}", hold.id, hold.since))));
+    lines.extend(
+        status.held_changes.iter().map(|it| ("Hold", format!("{} for {}, since {}", it.id, it.object, it.since))),
+    );
     lines.extend(status.conditions.iter().map(|it| ("Condition", format!("{}: {}", it.r#type, it.message))));
     let head: String =
         lines.iter().map(|(name, text)| format!("{:11}{}\n", format!("{name}:"), text.trim_end())).collect();
@@ -64,6 +67,7 @@ pub fn describe_app(record: &Record) -> String {
         let health = entry.health.clone().unwrap_or_default();
         let note = match status.hold.and_then(|hold| hold.objects.iter().find(|held| entry.is(&held.object))) {
             Some(held) => format!("held: {}", held.reason),
+            None if status.held_changes.iter().any(|held| entry.is(&held.object)) => "its change is held".to_owned(),
             None if entry.hook => "a hook".to_owned(),
             None if entry.requires_pruning => "no longer in git".to_owned(),
             None => health.message,
@@ -101,13 +105,14 @@ fn values(change: &FieldChange, indent: &str) -> String {
 pub fn changes(all: &[Change<'_>]) -> String {
     let mut text = String::new();
     for same in all.chunk_by(|a, b| a.app == b.app && a.change.object == b.change.object) {
-        let Change { app, action, change } = &same[0];
+        let Change { app, action, note, change } = &same[0];
         let what = match action {
             Action::Create => "is missing",
             Action::Update => "differs",
             Action::Prune => "is no longer in git",
         };
-        text += &format!("{app}: {} {what}\n", change.object);
+        let note = note.map(|note| format!(": {note}")).unwrap_or_default();
+        text += &format!("{app}: {} {what}{note}\n", change.object);
         for Change { change, .. } in same.iter().filter(|it| !it.change.field.is_empty()) {
             text += &format!("  {}\n{}", change.field, values(change, "    "));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::inventory::{self, Claim};
 use super::report::{Action, Change, Failure, Report};
 use super::survey::Side;
-use super::{fate, fields};
+use super::{effect, fate, fields};
 use crate::cli::offline::{Content, Member, Sets};
 use crate::cli::output::count;
 use crate::model::key::ResourceKey;
@@ -17,8 +17,10 @@ pub fn report(sides: &[Side<'_>; 2], sets: &Sets, start: &str, [base, head]: [St
     let name = |claim: &Claim<'_>| claim.owner_key().map_or_else(|| start.to_owned(), ResourceKey::to_string);
     let mut changes = Vec::new();
     for ((cluster, object), [before, after]) in inventory::of(sides, sets) {
-        let mut add = |action, claim: &Claim<'_>, earlier: Option<&Claim<'_>>, note| {
+        let mut add = |action, claim: &Claim<'_>, earlier: Option<&Claim<'_>>, note: Option<String>| {
             let fields = earlier.map(|it| fields::between(&object, it.manifest, claim.manifest)).unwrap_or_default();
+            let effect = effect::of(action, &object, earlier.map(|it| it.manifest), claim.manifest, &fields);
+            let note = effect.into_iter().chain(note).reduce(|a, b| format!("{a}; {b}"));
             let from = earlier.filter(|_| action == Action::Move).map(name);
             if action != Action::Alter || !fields.is_empty() {
                 let (cluster, object) = (cluster.clone(), object.clone());

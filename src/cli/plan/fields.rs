@@ -14,9 +14,13 @@ pub fn between(key: &ResourceKey, before: &Manifest, after: &Manifest) -> Vec<Fi
     if before.json() == after.json() {
         return Vec::new();
     }
+    between_values(key, before.to_value(), after.to_value())
+}
+
+pub fn between_values(key: &ResourceKey, before: Value, after: Value) -> Vec<FieldChange> {
     let mut differ = Differ { key, secrets: Vec::new(), found: Vec::new() };
-    let [before, after] = [before, after].map(|manifest| {
-        let mut value = fold_string_data(manifest.to_value());
+    let [before, after] = [before, after].map(|value| {
+        let mut value = fold_string_data(value);
         // It is in the key, whether or not it is written out.
         value["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"));
         if key.group == "argoproj.io" {

@@ -5,8 +5,9 @@
 
 mod checkout;
 mod compare;
+mod effect;
 mod fate;
-mod fields;
+pub mod fields;
 mod inventory;
 mod report;
 mod survey;

@@ -1,6 +1,7 @@
 //! The clusters that apps may name: kubeconfig contexts from the config file, and Argo CD's cluster Secrets.
 
 mod directory;
+mod kubeconfig;
 mod secret;
 
 use std::fmt;
@@ -10,12 +11,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::directory::{Directory, NoCluster};
+pub use self::kubeconfig::Login;
 pub use self::secret::listed;
 use super::file;
 use super::resolve::Resolver;
 use crate::model::cluster::{ClusterScope, Listed};
 use crate::model::names::SECRET_TYPE;
 use crate::model::redact;
+use crate::model::tenancy::Namespaces;
 
 #[derive(Debug, Clone, Default)]
 pub struct ClusterSettings {
@@ -24,6 +27,8 @@ pub struct ClusterSettings {
     pub listed: Vec<Listed>,
     /// The commands that a Secret may have us run.
     pub exec_providers: Vec<String>,
+    /// Where the Clusters of Cluster API are followed.
+    pub cluster_api_namespaces: Namespaces,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -67,20 +72,29 @@ pub(super) fn resolve(resolver: &mut Resolver, clusters: file::Clusters) -> Clus
             Err(why) => resolver.refuse(&at, why),
         }
     }
-    ClusterSettings { contexts, listed, exec_providers: clusters.exec_providers }
+    let namespaces = Namespaces::new(&clusters.cluster_api_namespaces.unwrap_or_else(|| vec!["*".into()]));
+    let cluster_api_namespaces =
+        namespaces.map_err(|why| resolver.refuse("clusters.clusterApiNamespaces", why)).unwrap_or_default();
+    ClusterSettings { contexts, listed, exec_providers: clusters.exec_providers, cluster_api_namespaces }
+}
+
+/// A context's name, cluster and user. An error is what the kubeconfig is or has.
+fn parts_of(text: &str, context: Option<&str>) -> Result<(String, Value, Value), String> {
+    // The parser's own message could quote a token.
+    let config: Value = serde_yaml::from_str(text).map_err(|_| "is not valid YAML")?;
+    let part = |kind: &str, name: &str| {
+        let found = config[format!("{kind}s")].as_array().into_iter().flatten().find(|it| it["name"] == name);
+        found.map(|it| it[kind].clone()).ok_or_else(|| format!("has no {kind} {name:?}"))
+    };
+    let name = context.or(config["current-context"].as_str()).unwrap_or_default();
+    let context = part("context", name)?;
+    let named = |kind: &str| part(kind, context[kind].as_str().unwrap_or_default());
+    Ok((name.to_owned(), named("cluster")?, named("user")?))
 }
 
 fn from_kubeconfig(text: &str, folder: &Path, written: file::Context) -> Result<ClusterEntry, String> {
-    // The parser's own message could quote a token.
-    let config: Value = serde_yaml::from_str(text).map_err(|_| "its kubeconfigFile is not valid YAML")?;
-    let part = |kind: &str, name: &str| {
-        let found = config[format!("{kind}s")].as_array().into_iter().flatten().find(|it| it["name"] == name);
-        found.map(|it| it[kind].clone()).ok_or_else(|| format!("its kubeconfigFile has no {kind} {name:?}"))
-    };
-    let name = written.context.as_deref().or(config["current-context"].as_str()).unwrap_or_default();
-    let context = part("context", name)?;
-    let named = |kind: &str| part(kind, context[kind].as_str().unwrap_or_default());
-    let (mut cluster, mut user) = (named("cluster")?, named("user")?);
+    let (name, mut cluster, mut user) =
+        parts_of(text, written.context.as_deref()).map_err(|why| format!("its kubeconfigFile {why}"))?;
     let files = ["/client-certificate", "/client-key", "/tokenFile", "/exec/command"];
     for (part, pointers) in [(&mut cluster, &["/certificate-authority"][..]), (&mut user, &files)] {
         for pointer in pointers {
@@ -93,7 +107,7 @@ fn from_kubeconfig(text: &str, folder: &Path, written: file::Context) -> Result<
         }
     }
     let scope = ClusterScope {
-        name: written.name.unwrap_or_else(|| name.to_owned()),
+        name: written.name.unwrap_or(name),
         server: address(cluster["server"].as_str().unwrap_or_default())?,
         namespaces: written.namespaces,
         cluster_resources: written.cluster_resources,

@@ -109,7 +109,7 @@ fn read_config(text: &str, idle: &mut Vec<String>) -> Result<ClusterConfig, Stri
 }
 
 impl ClusterConfig {
-    fn access(self, server: &str, exec_providers: &[String]) -> Result<Access, String> {
+    pub(super) fn access(self, server: &str, exec_providers: &[String]) -> Result<Access, String> {
         let tls = self.tls_client_config;
         let exec = self.aws_auth_config.map(AwsAuthConfig::into_command).or(self.exec_provider_config);
         let mut cluster = json!({

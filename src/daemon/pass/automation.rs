@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::definitions::Unmigrated;
 use super::operation::{FAILED, SUCCEEDED, is_under_way, selects};
 use super::view::{Setting, View};
 use super::{Pass, Stop, now, status};
@@ -125,9 +126,16 @@ impl Pass<'_> {
             }
             return Ok(());
         }
-        let fates = self.prune_fates(setting, view, &options, &|key| sync.prune && selects(&sync, key)).await;
+        let mut fates = self.prune_fates(setting, view, &options, &|key| sync.prune && selects(&sync, key)).await?;
         if !sync.dry_run {
             self.note_hold(&fates, &view.resources);
+        }
+        let held = self.check_changes(setting, view, &mut fates, &|key| selects(&sync, key)).await?;
+        if let Some(why) = self.describe_held(&held) {
+            if self.is_at_safe_point(setting).await? {
+                self.end_operation_in_error(&why);
+            }
+            return Ok(());
         }
         self.carry_on(setting, view, state, &fates).await
     }
@@ -143,8 +151,11 @@ impl Pass<'_> {
             );
         }
         let prunes = !wipes && policy.as_ref().is_some_and(|policy| policy.prunes());
-        let fates = self.prune_fates(setting, view, &setting.options, &|_| prunes).await;
+        let mut fates = self.prune_fates(setting, view, &setting.options, &|_| prunes).await?;
         self.note_hold(&fates, &view.resources);
+        let held = self.check_changes(setting, view, &mut fates, &|_| true).await?;
+        // A heal passes these by.
+        fates.paced.extend(held.iter().map(|it| (it.object.clone(), "a confirmation".to_owned())));
 
         let operation = self.automated_operation(view);
         let git = self.git_standing(view);
@@ -167,6 +178,14 @@ impl Pass<'_> {
         if let Some(why) = view.refusal(setting, &setting.options).or_else(|| self.dependency_cycle()) {
             self.end_operation_in_error(&why);
             self.conditions.add(Condition::Sync, why);
+            return Ok(());
+        }
+        // What comes with a CRD or an upgrade most often needs it, so none of the commit goes ahead.
+        let is_syncing = trigger == Trigger::Sync || self.running_operation().is_some();
+        if let Some(why) = self.describe_held(&held).filter(|_| is_syncing) {
+            if self.is_at_safe_point(setting).await? {
+                self.end_operation_in_error(&why);
+            }
             return Ok(());
         }
         let running = self.running_operation().cloned();
@@ -203,8 +222,11 @@ impl Pass<'_> {
                 }
                 None => Some(self.start(operation)),
             },
-            (None, Trigger::Mend(keys)) => {
-                self.mend(setting, view, operation, &keys, &fates).await?;
+            (None, Trigger::Mend(mut keys)) => {
+                self.migrate_for_heal(setting, view, &mut keys, &mut fates);
+                if !keys.is_empty() {
+                    self.mend(setting, view, operation, &keys, &fates).await?;
+                }
                 None
             }
             (None, Trigger::Nothing) => None,
@@ -214,6 +236,29 @@ impl Pass<'_> {
         }
         self.note_setbacks(setting, view, &fates);
         Ok(())
+    }
+
+    /// Takes each CRD out of a heal until its migration is over.
+    fn migrate_for_heal(&mut self, setting: &Setting, view: &View, keys: &mut Vec<ResourceKey>, fates: &mut Fates) {
+        for resource in view.resources.iter().filter(|it| it.key.is_crd() && keys.contains(&it.key)) {
+            match self.migrate(setting, resource) {
+                None => continue,
+                Some(Unmigrated::Running(what)) => {
+                    self.conditions.add(Condition::Waiting, format!("waiting for {what}"))
+                }
+                Some(Unmigrated::Failed(why)) => {
+                    self.memory.pacer.attempt([&resource.key], Instant::now());
+                    self.conditions.add(Condition::Sync, why);
+                    self.must_poll = true;
+                }
+            }
+            fates.paced.insert(resource.key.clone(), "its migration".to_owned());
+        }
+        keys.retain(|key| !fates.paced.contains_key(key));
+    }
+
+    pub(super) fn has_synced(&self, view: &View) -> bool {
+        self.draft.baseline == Some(Baseline::Synced(view.fingerprint.clone()))
     }
 
     fn stand_still(&mut self, state: OperationState, what: &str) {

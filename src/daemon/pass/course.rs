@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::definitions::Unmigrated;
 use super::dependencies::UNSEEN;
 use super::hooks::run_of;
 use super::operation::selects;
@@ -20,7 +21,7 @@ use crate::plan::steps::{Fates, Plan};
 use crate::plan::waves::{Readiness, Wave, waves};
 use crate::sync::execute::Executor;
 use crate::sync::progress::Progress;
-use crate::sync::report::Report;
+use crate::sync::report::{Outcome, Report, Step};
 
 /// How long a status that names no generation is distrusted after our change. Its controller may have nothing to add.
 const UNANSWERED: Duration = Duration::from_secs(30);
@@ -187,6 +188,9 @@ impl<'p> Pass<'p> {
             }
             applied.clear();
         }
+        if let Some(halt) = self.await_migrations(it, &open).await? {
+            return Ok(Some(halt));
+        }
         let plan = Plan::with(open.iter().filter_map(|key| it.resource(key)), it.fates, is_whole);
         let halt = self.run_plan(it, plan).await?;
         // Hooks that are under way are seen to their end, even if the wave has failed.
@@ -197,6 +201,25 @@ impl<'p> Pass<'p> {
         let has_failed =
             wave.hooks.iter().filter_map(|hook| it.progress.hook(hook)).any(|it| it.hook_phase != "Succeeded");
         Ok(waits_for.map(Halt::Waits).or(halt).or(has_failed.then_some(Halt::Failed)))
+    }
+
+    /// The whole wave waits, because it may take away the webhook that converts the objects.
+    async fn await_migrations(&mut self, it: &mut Try<'_>, keys: &HashSet<&ResourceKey>) -> Result<Option<Halt>, Stop> {
+        let (mut report, mut awaited) = (Report::default(), Vec::new());
+        for resource in keys.iter().filter(|key| key.is_crd()).filter_map(|key| it.resource(key)) {
+            self.ensure_current()?;
+            match self.migrate(it.setting, resource) {
+                None => {}
+                Some(Unmigrated::Running(what)) => awaited.push(what),
+                Some(Unmigrated::Failed(why)) => report.steps.push(Step {
+                    key: resource.key.clone(),
+                    version: resource.version.clone(),
+                    outcome: Outcome::Failed(why),
+                }),
+            }
+        }
+        awaited.sort();
+        Ok(self.take_in(it, report).await?.or(first_of(awaited).map(Halt::Waits)))
     }
 
     async fn await_ready(&mut self, it: &mut Try<'_>, keys: &[ResourceKey]) -> Option<Halt> {
@@ -245,7 +268,8 @@ impl<'p> Pass<'p> {
 
     async fn run_plan(&mut self, it: &mut Try<'_>, plan: Plan) -> Result<Option<Halt>, Stop> {
         self.ensure_current()?;
-        let report = self.executor(it).run(plan, Report::default()).await?;
+        let mut report = self.executor(it).run(plan, Report::default()).await?;
+        self.memory.definitions.excuse_early_refusals(it.view, &mut report);
         for live in report.written() {
             let before = it.resource(&live.key).and_then(Resource::observed);
             let Some(before) = before.filter(|it| it.has_undated_health()) else { continue };
@@ -261,16 +285,21 @@ impl<'p> Pass<'p> {
 
     /// Records what was done, and looks at the objects again.
     async fn take_in(&mut self, it: &mut Try<'_>, report: Report) -> Result<Option<Halt>, Stop> {
-        it.progress.take(&report);
+        it.progress.take(&report, &it.fates.notes);
         report.written().for_each(|live| self.memory.verdicts.note_applied(live.clone()));
         report.deleted().for_each(|live| self.memory.verdicts.note_deleted(live));
         let written: Vec<_> = report.written().map(|live| live.key.clone()).collect();
+        written
+            .iter()
+            .filter(|key| key.is_crd())
+            .for_each(|key| it.setting.destination.cluster.note_redefinition(&key.name));
         if written.iter().chain(report.deleted().map(|live| &live.key)).any(ResourceKey::is_crd) {
             it.setting.destination.served.expect_change();
         }
         if !written.is_empty() || report.deleted().next().is_some() {
             self.survey(it.setting, it.view).await?;
             self.note_drift(it.view, &written);
+            self.spend_checks(&written);
             self.drop_spent_hold(&it.view.resources);
         }
         let waits_for = report.waits_for().map(Halt::Waits);

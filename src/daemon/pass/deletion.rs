@@ -98,13 +98,19 @@ impl Pass<'_> {
             self.conditions.add(Condition::Waiting, format!("waiting for {OTHER_APPS}"));
             return Ok(());
         }
-        let findings = Findings { maybe_moved: peers.maybe_moved, ..Findings::default() };
+        let mut findings = Findings { maybe_moved: peers.maybe_moved, ..Findings::default() };
+        let estate = self.estate_for_deletions(&setting, &resources, &doomed, &mut findings).await?;
         let guard = self.guard(Cause::Cascade, &resources, &setting.options, &findings, "");
         let mut fates = Fates::judged(&resources, sort_out(), &guard);
+        estate.iter().for_each(|it| fates.spare_for_cluster_api(&resources, it.as_ref().map_err(String::as_str)));
         fates.sequence(&resources);
+        estate.iter().flatten().for_each(|estate| self.pace_deletions(&resources, &mut fates, estate));
+        self.must_poll |= fates.waits_for_cluster_api();
         self.note_hold(&fates, &resources);
 
-        let stays = |it: &&Resource| matches!(fates.spared.get(&it.key), Some(Left::Protected | Left::MovingTo(_)));
+        let stays = |it: &&Resource| {
+            matches!(fates.spared.get(&it.key), Some(Left::Protected | Left::MovingTo(_) | Left::InUse(_)))
+        };
         let left: Vec<_> = resources.iter().filter(|it| !stays(it)).map(|it| it.key.to_string()).collect();
         if has_hooks && fates.spared.values().any(|fate| matches!(fate, Left::MovingTo(_))) {
             tracing::warn!("the app's delete hooks are not run, because another app takes over some of its objects");
@@ -142,7 +148,9 @@ impl Pass<'_> {
                 self.must_poll = true;
             }
             if report.deleted().next().is_none() {
-                self.conditions.add(Condition::Waiting, format!("waiting for the deletion of {}", summary(&left)));
+                let what = report.waits_for().filter(|_| fates.waits_for_cluster_api());
+                let what = what.unwrap_or_else(|| format!("the deletion of {}", summary(&left)));
+                self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
             }
         }
         status::set_health(&mut self.draft.status, HealthCode::Progressing, now());

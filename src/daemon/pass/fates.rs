@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::view::{Setting, View};
-use super::{Pass, now};
+use super::{Pass, Stop, now};
 use crate::daemon::peers::{self, Peers};
 use crate::daemon::reading::Reading;
 use crate::model::key::ResourceKey;
@@ -32,7 +32,7 @@ impl Pass<'_> {
         view: &View,
         options: &Options,
         is_asked_for: Selector<'_>,
-    ) -> Fates {
+    ) -> Result<Fates, Stop> {
         let resources = &view.resources;
         // An earlier sync asked for these, and they wait for a confirmation whatever this one asks.
         let held: HashSet<_> =
@@ -45,25 +45,27 @@ impl Pass<'_> {
         let spared = sort_out();
         if candidates(resources, &spared).is_empty() {
             (self.memory.peers_awaited_since, self.memory.contents) = Default::default();
-            return Fates { spared, hold: None };
+            return Ok(Fates { spared, ..Fates::default() });
         }
         let Peers { behind, maybe_moved } =
             self.await_peers(&view.read.readings, &candidates(resources, &spared)).await;
         // Again, because an heir is certain to be known only once the peers have caught up.
         let spared = sort_out();
         let doomed = candidates(resources, &spared);
-        let findings = Findings {
+        let mut findings = Findings {
             contents: self.look_inside(setting, &doomed, &view.desired).await,
             maybe_moved,
             large_sets: self.large_sets(&doomed),
             is_provisional: behind,
+            ..Findings::default()
         };
+        let estate = self.estate_for_deletions(setting, resources, &doomed, &mut findings).await?;
         let revision = view.read.revisions().join(",");
         let guard = self.guard(Cause::Prune, resources, options, &findings, &revision);
         if behind {
             // The hold is recorded now, before the applies of the same commit dilute the share that is to go.
             let hold = guard.hold(&doomed);
-            return Fates::deferred(resources, spared, hold);
+            return Ok(Fates::deferred(resources, spared, hold));
         }
         let mut fates = Fates::judged(resources, spared, &guard);
         if !self.is_hold_released() {
@@ -73,11 +75,12 @@ impl Pass<'_> {
                 }
             }
         }
+        estate.iter().for_each(|it| fates.spare_for_cluster_api(resources, it.as_ref().map_err(String::as_str)));
         fates.sequence(resources);
         if fates.hold.iter().flat_map(|hold| &hold.objects).any(|held| may_hold_something(&held.object)) {
             self.come_back_in(CONTENTS_AGE);
         }
-        fates
+        Ok(fates)
     }
 
     pub(super) fn guard<'a>(

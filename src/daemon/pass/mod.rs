@@ -4,17 +4,21 @@
 
 mod attempt;
 mod automation;
+mod checks;
 mod course;
+mod definitions;
 mod deletion;
 mod dependencies;
 mod farewell;
 mod fates;
 mod hooks;
+mod machines;
 mod moves;
 mod names;
 mod operation;
 mod plugins;
 mod project;
+mod protection;
 mod publish;
 mod record;
 mod renders;
@@ -45,7 +49,7 @@ use super::fleet::{Seen, spec_stamp};
 use super::queue::Priority;
 use super::settings::Settings;
 use crate::appset::rollout::Stand;
-use crate::cluster::ApiError;
+use crate::cluster::{ApiError, Cluster};
 use crate::health::HealthCode;
 use crate::model::application::{Application, ApplicationCondition, validate};
 use crate::model::condition::{Condition, Conditions, summary};
@@ -91,6 +95,9 @@ pub struct Memory {
     /// The hooks that are watched.
     hooks: HashMap<ResourceKey, Gvk>,
     unanswered: course::Unanswered,
+    definitions: definitions::Definitions,
+    workloads: machines::Workloads,
+    guarded: Option<Box<protection::Guarded>>,
     retry_at: Option<Instant>,
     /// How many passes in a row ended with something that no watch would report on.
     unsettled: u32,
@@ -103,6 +110,11 @@ pub struct Memory {
 impl Memory {
     pub fn new(uid: &str) -> Self {
         Self { uid: uid.to_owned(), ..Self::default() }
+    }
+
+    /// The cluster in which the app has an admission policy.
+    pub fn guarded_in(&self) -> Option<&Cluster> {
+        self.guarded.as_ref().map(|it| &*it.destination.cluster)
     }
 }
 
@@ -133,6 +145,9 @@ struct Pass<'a> {
     /// An object's status is from before its spec.
     awaits_controller: bool,
     is_rolled: bool,
+    machine_turn: Option<machines::Turn>,
+    /// The extra objects that Cluster API still needs.
+    in_use: Vec<ResourceKey>,
     /// For a set's app that could be compared: how it stands, and at which manifests.
     turn: Option<(Stand, String)>,
 }
@@ -192,6 +207,8 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
         is_on_target: true,
         awaits_controller: false,
         turn: None,
+        machine_turn: None,
+        in_use: Vec::new(),
         memory,
         priority,
         live,
@@ -229,6 +246,9 @@ impl Pass<'_> {
             other => other?,
         }
         self.memory.waiting_since = None;
+        self.machine_turn = None;
+        self.memory.definitions.sweep();
+        self.note_checks();
         // Only now, so that what this pass created is known to an app that waits for its peers.
         if self.is_on_target {
             let stopped = || (Stand::Stopped("cannot be compared with git; its status says why".into()), String::new());
@@ -268,6 +288,7 @@ impl Pass<'_> {
             return Ok(());
         }
         self.settle_in(&setting);
+        self.protect(&setting).await?;
         let requested = self.requested_operation();
         let read = match self.read_sources(&setting, requested.as_ref()).await {
             Err(Stop::Blocked(Condition::Comparison, why)) => {

@@ -199,7 +199,9 @@ impl Pass<'_> {
             (state.operation.sync.clone().unwrap_or_default(), state.sync_result.clone().unwrap_or_default());
         self.daemon.metrics.sync_ended(self.name(), &state.phase, sync.dry_run);
         let revision = result.all_revisions().join(",");
-        let count = |verb: &str| result.resources.iter().filter(|resource| resource.message == verb).count();
+        let count = |verb: &str| {
+            result.resources.iter().filter(|resource| resource.message.split(';').next() == Some(verb)).count()
+        };
         let (created, updated, pruned) = (count("created"), count("configured"), count("pruned"));
         match state.phase.as_str() {
             SUCCEEDED if sync.dry_run => tracing::info!(revision, "finished a dry run"),
@@ -219,6 +221,7 @@ impl Pass<'_> {
             status: &self.draft.status,
             is_syncing: self.running_operation().is_some(),
             held: self.record.hold.as_ref().filter(|_| is_held).map_or(0, |hold| hold.objects.len()),
+            held_changes: self.unconfirmed_changes().count(),
             drift: &self.record.drift,
         });
     }

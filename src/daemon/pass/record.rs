@@ -10,7 +10,6 @@ use crate::model::condition::Condition;
 use crate::model::key::ResourceKey;
 use crate::model::names::DAEMON_MANAGER;
 use crate::model::state::{self, ApplicationState, DriftClass, DriftState, FieldChange, StateStatus};
-use crate::plan::baseline::Baseline;
 use crate::plan::guard;
 use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::Fates;
@@ -109,7 +108,7 @@ impl Pass<'_> {
 
     /// A difference is drift unless it comes from git, which it may if the object has never matched this manifest.
     fn sightings(&self, view: &View) -> Vec<Sighting> {
-        let is_settled = self.draft.baseline == Some(Baseline::Synced(view.fingerprint.clone()));
+        let is_settled = self.has_synced(view);
         let is_drift = |change: &FieldChange| {
             is_settled || self.memory.verdicts.has_matched(&change.object) || log::is_open(&self.record.drift, change)
         };

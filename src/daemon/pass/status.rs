@@ -92,7 +92,7 @@ pub fn describe_health(status: &mut ApplicationStatus, resources: &[Resource], a
             Some(Standing::Missing(_) | Standing::Unserved(_)) | None => Some(HealthCode::Missing.into()),
             Some(Standing::Unknown { .. } | Standing::Contested { .. }) => None,
         };
-        entry.health = health.map(to_status);
+        entry.health = health.map(|health| to_status(health, &entry.key()));
     }
     // Empty means that each object's health is in this list.
     status.resource_health_source.clear();
@@ -113,8 +113,9 @@ pub fn set_health(status: &mut ApplicationStatus, code: HealthCode, now: Time) {
     }
 }
 
-fn to_status(health: Health) -> HealthStatus {
-    // The message of a rollout changes with every Pod, and each change would cost a write.
-    let message = if health.status == HealthCode::Progressing { String::new() } else { shorten(&health.message) };
+fn to_status(health: Health, key: &ResourceKey) -> HealthStatus {
+    // The message of a rollout changes with every Pod, and each change would cost a write. Machines are few and slow.
+    let is_chatty = health.status == HealthCode::Progressing && !health::cluster_api::covers(key);
+    let message = if is_chatty { String::new() } else { shorten(&health.message) };
     HealthStatus { status: health.status.as_str().to_owned(), message, last_transition_time: None }
 }

@@ -53,7 +53,8 @@ impl Pass<'_> {
             _ => false,
         };
         view.resources.iter().any(is_inherited)
-            || (self.rolled_prunes().is_some() && !candidates(&view.resources, &spared()).is_empty())
+            || (self.rolled_prunes().is_some()
+                && candidates(&view.resources, &spared()).iter().any(|it| !self.in_use.contains(&it.live.key)))
     }
 
     pub(super) fn stand(&mut self, setting: &Setting, view: &View) -> Stand {
@@ -61,6 +62,8 @@ impl Pass<'_> {
         let is_running = self.running_operation().is_some();
         if let Some(app) = self.predecessor(view).filter(|_| !is_running) {
             return Stand::Stopped(format!("waits for app {app} to hand its objects over"));
+        } else if self.unconfirmed_changes().any(|held| held.expires.is_none()) && git != Git::Synced && !is_running {
+            return Stand::Stopped(format!("holds a change; see `windlass status {}`", self.name()));
         } else if self.record.hold.is_some() && git == Git::Synced && !is_running {
             return Stand::Stopped(format!("holds deletions for `windlass confirm {}`", self.name()));
         }

@@ -16,7 +16,7 @@ use crate::model::key::{Gvk, ResourceKey};
 use crate::model::names::ADDITIONS;
 use crate::model::options::Options;
 
-use crate::plan::baseline::{Baseline, Fingerprint};
+use crate::plan::baseline::Fingerprint;
 use crate::plan::desired::{Desired, Placement, Scope};
 use crate::plan::limits::Limits;
 use crate::plan::resource::{Resource, Standing};
@@ -155,6 +155,7 @@ impl Pass<'_> {
             let Memory { server, verdicts, pacer, named, hooks, unanswered, contents, orphans, .. } = &mut *self.memory;
             server.clone_from(&cluster.server);
             (*verdicts, *pacer, *named, *hooks, *unanswered, *contents, *orphans) = Default::default();
+            (self.memory.definitions, self.memory.workloads) = Default::default();
         }
         let recorded = recorded_server(&self.app, &self.settings.clusters);
         let mut stamp = DefaultHasher::new();
@@ -221,7 +222,7 @@ impl Pass<'_> {
         let inventory = self.inventory(setting);
         let subjects = setting.site().subjects(&view.desired, &inventory, &view.kinds).await?;
         self.claim(setting, &subjects);
-        let is_synced = self.draft.baseline == Some(Baseline::Synced(view.fingerprint.clone()));
+        let is_synced = self.has_synced(view);
         view.resources = setting.survey(&subjects, is_synced, &mut self.memory.verdicts).await?;
         // Nothing tells us when a kind appears, can be read again, or takes dry runs again.
         let is_open = |it: &Resource| match it.standing {
@@ -247,6 +248,7 @@ impl Pass<'_> {
         // An app that cannot render has let go of nothing, so it still wants all that it did.
         let mut claims = if setting.inherits { AppClaims::recorded(&self.app.status) } else { AppClaims::default() };
         claims.kinds.extend(subjects.iter().filter_map(served_kind));
+        self.memory.guarded.iter().for_each(|it| it.claim(&mut claims));
         setting.destination.claim(self.name(), claims);
         setting.survey(&subjects, false, &mut Verdicts::default()).await
     }
@@ -273,6 +275,7 @@ impl Pass<'_> {
             claims.objects.entry(key.clone()).or_insert(Claim::Had);
             claims.kinds.insert(gvk.clone());
         }
+        self.memory.guarded.iter().for_each(|it| it.claim(&mut claims));
         setting.destination.claim(self.name(), claims);
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::sidecars::{self, Host};
 use crate::cluster::{ApiError, Patch, Selection, Watch, Writer};
 use crate::daemon::Daemon;
-use crate::daemon::install::{Bell, install_kinds};
+use crate::daemon::install::Bell;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
 use crate::model::names::PLUGIN_MANAGER;
@@ -51,7 +51,7 @@ impl Controller {
         }
         *self = Self::default();
         let Some(name) = name else { return Ok(()) };
-        install_kinds(&daemon.cluster, [plugin::definition()]).await?;
+        crate::daemon::kinds::install(&daemon.cluster, &[plugin::definition()]).await?;
         let start = async |gvk: Gvk, selection| {
             let bell = Arc::new(Bell { changed: changed.clone(), names: None });
             let watch = Watch::start(&daemon.cluster, daemon.cluster.served(&gvk).await?, selection, bell);

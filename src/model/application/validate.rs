@@ -1,11 +1,13 @@
 //! What can be said against an Application from its spec alone. The daemon asks on every pass, so this stays cheap.
 
+use std::num::NonZeroUsize;
+
 use super::{
     Application, ApplicationDestination, ApplicationSource, ApplicationSpec, IN_CLUSTER_SERVER,
     ResourceIgnoreDifferences, RetryStrategy, SyncPolicy,
 };
 use crate::model::meta::invalid_namespace;
-use crate::model::names::{COMPARE_OPTIONS, LIFETIME, SYNC_TIMEOUT};
+use crate::model::names::{COMPARE_OPTIONS, LIFETIME, MACHINE_BUDGET, PROTECT, PROTECT_EXCEPT, SYNC_TIMEOUT};
 use crate::model::options::Options;
 use crate::model::plugin::lifetime;
 use crate::model::problem::{Problem, closest};
@@ -19,7 +21,16 @@ pub fn validate(app: &Application) -> Vec<Problem> {
     let durations =
         durations.filter_map(|name| Some(format!("{name} has no effect: {}", lifetime(annotation(name)?).err()?)));
     let options = Options::from_annotation(annotation(COMPARE_OPTIONS));
-    let notices = durations.chain(options.iter().filter_map(unsupported_compare_option));
+    let budget = annotation(MACHINE_BUDGET).filter(|text| text.parse::<NonZeroUsize>().is_err());
+    let protect = annotation(PROTECT).filter(|text| text.parse::<bool>().is_err());
+    let exceptions = annotation(PROTECT_EXCEPT).filter(|_| annotation(PROTECT).is_none());
+    let others = [
+        budget.map(|_| format!("{MACHINE_BUDGET} has no effect: write a whole number from 1 up")),
+        protect.map(|_| format!("{PROTECT} has no effect: write true or false")),
+        exceptions.map(|_| format!("{PROTECT_EXCEPT} has no effect without {PROTECT}")),
+    ];
+    let notices =
+        durations.chain(others.into_iter().flatten()).chain(options.iter().filter_map(unsupported_compare_option));
     problems.extend(notices.map(|notice| Problem::warning("metadata.annotations", notice)));
     problems
 }

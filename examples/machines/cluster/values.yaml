@@ -1,0 +1,2 @@
+version: v1.33.4
+workers: 2

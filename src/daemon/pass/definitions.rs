@@ -1,0 +1,216 @@
+//! An app's CRDs: the check before an update, and the migration that has to precede one that drops a version.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::fates::Selector;
+use super::view::{Setting, View};
+use super::{Pass, Stop};
+use crate::model::condition::summary;
+use crate::model::key::ResourceKey;
+use crate::model::live::Live;
+use crate::plan::crds::{Fate, Update};
+use crate::plan::desired::Wanted;
+use crate::plan::holds::Objection;
+use crate::plan::resource::{Resource, Standing};
+use crate::plan::steps::Fates;
+use crate::sync::migration::{MigrationError, Migrator, PROPAGATION};
+use crate::sync::report::{Outcome, Report};
+use crate::task::Task;
+
+/// A held CRD's objects are listed for at most this share of the time.
+const REST_FACTOR: u32 = 50;
+const LONGEST_REST: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Definitions {
+    /// An old answer may keep a hold in place, but never lets an update through.
+    objections: HashMap<ResourceKey, Remembered>,
+    migrations: HashMap<ResourceKey, Running>,
+    last_write: Option<Instant>,
+}
+
+struct Remembered {
+    /// The fingerprint of the manifests, and the CRD's resource version.
+    about: (String, String),
+    made: Instant,
+    lasts: Duration,
+    reason: String,
+}
+
+struct Running {
+    /// The CRD's UID and manifest.
+    about: (String, String),
+    task: Task<Result<(), MigrationError>>,
+    is_done: bool,
+    /// This pass has asked for it.
+    is_wanted: bool,
+}
+
+/// Why a CRD cannot be applied yet.
+pub enum Unmigrated {
+    /// With what is awaited.
+    Running(String),
+    Failed(String),
+}
+
+impl Definitions {
+    /// Calls off each migration that no sync has asked for since the last sweep.
+    pub fn sweep(&mut self) {
+        self.migrations.retain(|_, running| std::mem::take(&mut running.is_wanted));
+    }
+
+    /// Nothing shows when an update of a CRD is in force, so for a moment a refusal of its objects counts as a wait.
+    pub fn excuse_early_refusals(&mut self, view: &View, report: &mut Report) {
+        if report.written().any(|live| live.key.is_crd()) {
+            self.last_write = Some(Instant::now());
+        }
+        let is_early = self.last_write.is_some_and(|at| at.elapsed() < PROPAGATION);
+        for step in &mut report.steps {
+            let is_own = || view.desired.own_kinds.contains_key(&(step.key.group.clone(), step.key.kind.clone()));
+            match step.outcome {
+                Outcome::Failed(_) if is_early && is_own() => step.outcome = Outcome::AwaitsKind,
+                Outcome::AwaitsKind if let Some(why) = refused_definition(view, &step.key) => {
+                    step.outcome = Outcome::Failed(why)
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Why the kind of this object will never be served.
+fn refused_definition(view: &View, key: &ResourceKey) -> Option<String> {
+    view.resources.iter().filter(|it| it.key.is_crd()).filter_map(Resource::observed).find_map(|it| {
+        let health = it.health.as_ref().filter(|health| health.status == crate::health::HealthCode::Degraded)?;
+        let spec = it.live.to_value()["spec"].take();
+        (spec["group"] == *key.group && spec["names"]["kind"] == *key.kind)
+            .then(|| format!("{} is {health}", it.live.key))
+    })
+}
+
+impl Pass<'_> {
+    pub(super) async fn check_definitions(
+        &mut self,
+        setting: &Setting,
+        view: &View,
+        fates: &mut Fates,
+        is_selected: Selector<'_>,
+    ) -> Result<Vec<Objection>, Stop> {
+        let (mut earlier, mut objections) = (std::mem::take(&mut self.memory.definitions.objections), Vec::new());
+        for (wanted, live) in self.definitions_due(setting, view, is_selected).await? {
+            let documents = (live.to_value(), wanted.body(&setting.placement));
+            let update = Update { live: &documents.0, wanted: &documents.1 };
+            let warnings = update.warnings();
+            fates.notes.extend((!warnings.is_empty()).then(|| (live.key.clone(), summary(&warnings))));
+
+            let (about, refreshed) =
+                ((view.fingerprint.as_str().to_owned(), live.resource_version.clone()), self.memory.asks.refreshed());
+            let stands =
+                |it: &Remembered| it.about == about && it.made.elapsed() < it.lasts && refreshed < Some(it.made);
+            let remembered = match earlier.remove(&live.key).filter(|it| stands(it) && self.app.operation.is_none()) {
+                None => {
+                    let made = Instant::now();
+                    let reason = objection(setting, view, fates, is_selected, update).await?;
+                    reason.map(|reason| Remembered {
+                        about,
+                        made,
+                        lasts: (made.elapsed() * REST_FACTOR).min(LONGEST_REST),
+                        reason,
+                    })
+                }
+                known => known,
+            };
+            objections.extend(remembered.iter().map(|it| Objection::new(wanted, &live.uid, &it.reason)));
+            self.memory.definitions.objections.extend(remembered.map(|it| (live.key.clone(), it)));
+        }
+        Ok(objections)
+    }
+
+    /// The CRDs that a sync would update. Charts often have theirs as hooks, which nothing watches.
+    async fn definitions_due<'v>(
+        &self,
+        setting: &Setting,
+        view: &'v View,
+        is_selected: Selector<'_>,
+    ) -> Result<Vec<(&'v Wanted, Arc<Live>)>, Stop> {
+        let due = view.resources.iter().filter(|it| it.key.is_crd() && it.is_due() && is_selected(&it.key));
+        let mut all = Vec::from_iter(due.filter_map(|it| Some((it.wanted()?, it.observed()?.live.clone()))));
+        let hooks =
+            view.desired.hooks.iter().map(|hook| &hook.wanted).filter(|it| it.key.is_crd() && is_selected(&it.key));
+        for hook in hooks.filter(|it| setting.limits.permit_object(&it.key).is_ok()) {
+            if self.app.operation.is_some() || !self.has_synced(view) {
+                all.extend(setting.destination.cluster.get(&hook.key, "v1").await?.map(|live| (hook, Arc::new(live))));
+            }
+        }
+        Ok(all)
+    }
+
+    /// Starts or looks in on the migration that this resource needs. `None` once it may be applied.
+    pub(super) fn migrate(&mut self, setting: &Setting, resource: &Resource) -> Option<Unmigrated> {
+        let Standing::Present(wanted, observed) = &resource.standing else { return None };
+        let crd = Some(observed.live.clone()).filter(|live| live.key.is_crd() && resource.is_due())?;
+        let documents = (crd.to_value(), wanted.body(&setting.placement));
+        let update = Update { live: &documents.0, wanted: &documents.1 };
+        let (plan, about) = (update.migration()?, (crd.uid.clone(), wanted.manifest.json().to_owned()));
+        let what = format!("the migration of {} to {}", crd.key, plan.target.version);
+
+        let known = self.memory.definitions.migrations.remove(&crd.key).filter(|it| it.about == about);
+        let mut running = known.unwrap_or_else(|| {
+            let (destination, limits, widened) =
+                (setting.destination.clone(), setting.limits.clone(), trial_body(update));
+            let task = self.spawn(async move {
+                let (cluster, writer) = (&destination.cluster, destination.cluster.writer_for_app(&limits));
+                // Nothing is moved for a manifest that could not take the CRD's place afterwards.
+                writer.dry_run().apply(&crd.key, &widened).await?;
+                Migrator { cluster, writer, plan: &plan }.run(crd).await
+            });
+            Running { about, task, is_done: false, is_wanted: true }
+        });
+        match (!running.is_done).then(|| running.task.take()).flatten() {
+            Some(Err(MigrationError::Api(error))) if error.is_outage() => {
+                self.must_poll = true;
+                return Some(Unmigrated::Running(what));
+            }
+            Some(Err(error)) => return Some(Unmigrated::Failed(format!("{what} failed: {error}"))),
+            answer => running.is_done |= answer.is_some(),
+        }
+        let unmigrated = (!running.is_done).then_some(Unmigrated::Running(what));
+        self.memory.definitions.migrations.insert(resource.key.clone(), Running { is_wanted: true, ..running });
+        unmigrated
+    }
+}
+
+/// The conversion stays out of it, since part of that may be an injector's.
+fn trial_body(update: Update<'_>) -> Value {
+    let mut body = update.with_dropped_versions();
+    body["spec"]["conversion"] = update.live["spec"]["conversion"].clone();
+    body
+}
+
+async fn objection(
+    setting: &Setting,
+    view: &View,
+    fates: &Fates,
+    is_selected: Selector<'_>,
+    update: Update<'_>,
+) -> Result<Option<String>, Stop> {
+    let name = |key: &ResourceKey| match setting.limits.permit_object(key) {
+        Ok(()) => key.to_string(),
+        Err(_) => "objects outside the project".to_owned(),
+    };
+    let fate = |key: &ResourceKey| {
+        let resource = view.resources.binary_search_by(|it| it.key.cmp(key)).ok().map(|index| &view.resources[index]);
+        match resource.filter(|it| is_selected(&it.key)).map(|it| (it, &it.standing)) {
+            Some((_, Standing::Present(wanted, _) | Standing::Unserved(wanted))) => {
+                Fate::Applied(wanted.manifest.to_value())
+            }
+            Some((it, _)) if fates.deletes(it) => Fate::Pruned,
+            _ => Fate::Untouched,
+        }
+    };
+    Ok(crate::sync::crds::objection(&setting.destination.cluster, update, name, fate).await?)
+}

@@ -1,0 +1,151 @@
+//! What the update of a CRD does to the objects of its kind.
+//!
+//! `schema` compares two schemas, `damage` puts live objects to the new one, and `migration` plans the way out of a
+//! version. `own` is for the CRDs that the daemon installs.
+
+mod damage;
+mod migration;
+pub mod own;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+pub use self::damage::{Damage, Fate};
+pub use self::migration::Migration;
+use crate::drift::owners::Owners;
+use crate::model::fields::Fields;
+use crate::model::key::Gvk;
+
+/// A CRD as it is, and as it is to be.
+#[derive(Clone, Copy)]
+pub struct Update<'a> {
+    pub live: &'a Value,
+    pub wanted: &'a Value,
+}
+
+/// Objects as one version shows them, which have to fit the new schema of this or another.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Trial<'a> {
+    pub read_at: &'a str,
+    pub against: &'a str,
+}
+
+fn versions(definition: &Value) -> impl Iterator<Item = &Value> {
+    definition["spec"].list("versions").iter()
+}
+
+fn version<'a>(definition: &'a Value, name: &str) -> Option<&'a Value> {
+    versions(definition).find(|it| it["name"] == name)
+}
+
+fn serves(definition: &Value, name: &str) -> bool {
+    version(definition, name).is_some_and(|it| it["served"] == true)
+}
+
+pub fn storage(definition: &Value) -> &str {
+    versions(definition).find(|it| it["storage"] == true).map_or("", |it| it.text("name"))
+}
+
+fn stored(definition: &Value) -> impl Iterator<Item = &str> {
+    definition["status"].list("storedVersions").iter().filter_map(Value::as_str)
+}
+
+fn has_webhook(definition: &Value) -> bool {
+    definition["spec"]["conversion"]["strategy"] == "Webhook"
+}
+
+pub fn kind_at(definition: &Value, version: &str) -> Gvk {
+    let spec = &definition["spec"];
+    Gvk { group: spec.text("group").into(), version: version.into(), kind: spec["names"].text("kind").into() }
+}
+
+impl<'a> Update<'a> {
+    /// The changes that only deleting the CRD could make.
+    pub fn impossible(&self) -> Option<String> {
+        let changed = |field: &str| {
+            let [live, wanted] = [self.live, self.wanted].map(|it| it.pointer(field).and_then(Value::as_str));
+            let (live, wanted) = live.zip(wanted).filter(|(live, wanted)| live != wanted)?;
+            Some(format!("{} cannot change from {live} to {wanted}", field[1..].replace('/', ".")))
+        };
+        let why = ["/spec/scope", "/spec/names/kind"].into_iter().find_map(changed)?;
+        Some(format!(
+            "{why}: that takes a new CRD, and deleting this one deletes all its objects. Give the new one another name"
+        ))
+    }
+
+    /// The looks at live objects that could find harm. Most updates need none.
+    pub fn trials(&self) -> Vec<Trial<'a>> {
+        let (live, wanted) = (self.live, self.wanted);
+        let names = || versions(wanted).map(|it| it.text("name"));
+        let mut pairs =
+            BTreeSet::from_iter(names().filter(|it| serves(live, it) && serves(wanted, it)).map(|it| (it, it)));
+        for from in stored(live).chain([storage(live)]) {
+            let is_dropped = version(wanted, from).is_none();
+            // A migration runs under the old conversion. What a webhook converts is its own affair.
+            let is_converted = if is_dropped { has_webhook(live) } else { self.keeps_a_webhook() };
+            if !is_dropped {
+                pairs.insert((from, from));
+            }
+            if !is_converted && (is_dropped || from == storage(live) || has_webhook(live)) {
+                pairs.insert((from, storage(wanted)));
+            }
+            if !is_converted && is_dropped {
+                pairs.insert((from, self.refuge()));
+            }
+        }
+        let may_harm = |(from, to): &(&str, &str)| {
+            let [old, new] = self.schemas(from, to);
+            schema::changes(old, new).iter().any(schema::Change::may_harm)
+        };
+        // Where no version is served, the look fails, which is not the same as finding nothing.
+        let any_served = versions(live).find(|it| it["served"] == true).map(|it| it.text("name"));
+        let readable =
+            |from| [from, storage(live)].into_iter().find(|it| serves(live, it)).or(any_served).unwrap_or(from);
+        let trials =
+            pairs.into_iter().filter(may_harm).map(|(from, against)| Trial { read_at: readable(from), against });
+        BTreeSet::from_iter(trials).into_iter().collect()
+    }
+
+    /// An operator may set its webhook up itself, and then a manifest that is silent leaves it in place.
+    fn keeps_a_webhook(&self) -> bool {
+        match self.wanted["spec"].has("conversion") {
+            true => has_webhook(self.wanted),
+            false => has_webhook(self.live) && !has_webhook(&Owners::of(self.live, true).applied_part(self.live)),
+        }
+    }
+
+    /// Where the objects of a dropped version go. To leave the storage version alone needs no new conversion.
+    fn refuge(&self) -> &'a str {
+        version(self.wanted, storage(self.live)).map_or(storage(self.wanted), |it| it.text("name"))
+    }
+
+    fn schemas(&self, from: &str, to: &str) -> [&'a Value; 2] {
+        // Only a CRD that was made before Kubernetes 1.22 can have this switch on.
+        let [was_free, stays_free] = [self.live, self.wanted].map(|it| it["spec"]["preserveUnknownFields"].as_bool());
+        let of = |definition, name, is_free: Option<bool>| match version(definition, name) {
+            Some(version) if is_free != Some(true) => &version["schema"]["openAPIV3Schema"],
+            _ => &*schema::ANYTHING,
+        };
+        [of(self.live, from, was_free), of(self.wanted, to, stays_free.or(was_free))]
+    }
+
+    /// All that narrows, whether or not an object is harmed.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for name in versions(self.live).map(|it| it.text("name")) {
+            if version(self.wanted, name).is_none() {
+                warnings.push(format!("{name} is dropped, and any objects move to {}", self.refuge()));
+            } else if serves(self.live, name) && !serves(self.wanted, name) {
+                warnings.push(format!("{name} is no longer served"));
+            } else {
+                let [old, new] = self.schemas(name, name);
+                warnings.extend(schema::changes(old, new).iter().map(|change| format!("{name}: {change}")));
+            }
+        }
+        warnings
+    }
+}

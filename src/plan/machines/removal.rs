@@ -1,0 +1,67 @@
+//! Which of an app's deletions Cluster API is not ready for.
+
+use std::collections::HashMap;
+
+use super::Estate;
+use crate::model::cluster_api::{self, Role};
+use crate::model::key::ResourceKey;
+use crate::plan::resource::Resource;
+use crate::plan::steps::{Fates, Left};
+
+/// Whether Cluster API may depend on any of the objects that are to go.
+pub fn is_concerned(resources: &[Resource], doomed: &[&ResourceKey]) -> bool {
+    let is_template =
+        |key: &&ResourceKey| key.kind.ends_with("MachineTemplate") || key.kind.ends_with("ConfigTemplate");
+    !doomed.is_empty()
+        && (resources.iter().any(|it| cluster_api::is_related(&it.key)) || doomed.iter().any(is_template))
+}
+
+impl Fates {
+    /// `estate` is an error where it could not be read, and then nothing goes.
+    pub fn spare_for_cluster_api(&mut self, resources: &[Resource], estate: Result<&Estate, &str>) {
+        let is_leaving = |key: &ResourceKey| {
+            let resource = resources.iter().find(|it| it.key == *key);
+            resource.is_some_and(|it| {
+                it.extra().is_some() && matches!(self.spared.get(key), None | Some(Left::AlreadyGoing))
+            })
+        };
+        let is_cluster = |key: &ResourceKey| Role::of(key) == Some(Role::Cluster);
+        let cluster = resources.iter().map(|it| &it.key).find(|key| is_cluster(key) && is_leaving(key));
+        let mut wanted = HashMap::new();
+        for it in resources.iter().filter_map(Resource::wanted).filter(|it| cluster_api::is_related(&it.key)) {
+            wanted.extend(
+                cluster_api::references(&it.key, &it.manifest.to_value()).into_iter().map(|used| (used, &it.key)),
+            );
+        }
+        let verdict = |key: &ResourceKey| match (cluster, estate) {
+            _ if is_cluster(key) => None,
+            // Its controller needs the network, the credentials and all the rest, in order to take Machines down.
+            (Some(cluster), _) => Some(Left::Paced(format!("{cluster} to be torn down"))),
+            (None, Err(why)) => Some(Left::Paced(format!("a list of Cluster API's objects ({why})"))),
+            // A person has confirmed it.
+            _ if Role::of(key) == Some(Role::ControlPlane) => None,
+            (None, Ok(estate)) => {
+                let users = estate.users.get(key).into_iter().flatten().chain(wanted.get(key).copied());
+                let user = users.max_by_key(|user| is_leaving(user))?;
+                Some(if is_leaving(user) { Left::Paced(format!("{user} to go")) } else { Left::InUse(user.clone()) })
+            }
+        };
+        let doomed = resources.iter().filter(|it| self.deletes(it));
+        let spared = Vec::from_iter(doomed.filter_map(|it| Some((it.key.clone(), verdict(&it.key)?))));
+        self.spare_with_containers(resources, spared);
+    }
+
+    /// The guard let a Namespace or a CRD go because its contents go too, so it stays while one of them does.
+    pub fn spare_with_containers(&mut self, resources: &[Resource], spared: Vec<(ResourceKey, Left)>) {
+        for container in resources.iter().filter(|it| it.extra().is_some()).map(|it| &it.key) {
+            let holds = |key: &ResourceKey| match container.name.split_once('.') {
+                Some((_, group)) if container.is_crd() => key.group == group,
+                _ => container.is_namespace() && key.namespace == container.name,
+            };
+            if let Some((_, why)) = spared.iter().find(|(key, _)| holds(key)) {
+                self.spared.entry(container.clone()).or_insert_with(|| why.clone());
+            }
+        }
+        self.spared.extend(spared);
+    }
+}
