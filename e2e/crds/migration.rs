@@ -73,7 +73,7 @@ fn five_hundred_objects_go_to_v2_and_back_through_a_kill() {
     // A policy that refuses one object keeps the migration from ending before the kill.
     let rules =
         json!([{"apiGroups": [rig.group()], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["widgets"]}]);
-    let policy = json!({"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "object.metadata.name != 'w400'"}]});
+    let policy = json!({"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "request.dryRun || object.metadata.name != 'w400'"}]});
     for (kind, spec) in
         [("Policy", policy), ("PolicyBinding", json!({"policyName": rig.home, "validationActions": ["Deny"]}))]
     {
@@ -158,23 +158,88 @@ fn a_renamed_field_is_held_without_a_webhook_and_converted_with_one() {
 fn no_version_is_cut_off_for_a_migration_that_cannot_end() {
     let (rig, (server, conversion)) = (Rig::new("crds-stopped"), converter());
     rig.write_object("shop", &with(rig.crd(&[version("v1", true, fields("size:integer"))]), conversion.clone()));
-    let once = json!({"syncPolicy": {"retry": {"limit": 0}}});
-    rig.deploy("shop", once.clone());
+    rig.deploy("shop", json!({"syncPolicy": {"retry": {"limit": 0}}}));
     rig.cluster.apply(&rig.widget("v1", "a", json!({"size": 1})).to_string());
     let before = rig.live_crd()["spec"].take();
     server.set_filter(|_, _| Response::empty(500));
-    rig.write_object("shop", &with(rig.crd(&[version("v2", true, fields("replicas:integer"))]), conversion));
+    rig.write_object("shop", &with(rig.crd(&[version("v2", true, fields("replicas:integer"))]), conversion.clone()));
     rig.repo.commit("v2");
-    rig.operation("shop", "Failed", "its conversion webhook cannot give v2");
+    rig.operation("shop", "Failed", "its objects cannot be read at v2");
 
+    assert_eq!(rig.live_crd()["spec"], before);
+
+    // With the new version served already, the webhook is tried all the same.
+    let both = [version("v1", true, fields("size:integer")), version("v2", false, fields("replicas:integer"))];
+    rig.write_object("shop", &with(rig.crd(&both), conversion.clone()));
+    rig.push("shop");
+    rig.write_object("shop", &with(rig.crd(&[version("v2", true, fields("replicas:integer"))]), conversion));
+    rig.repo.commit("v2 again");
+    rig.operation("shop", "Failed", "its objects cannot be read at v2");
+    assert_eq!(rig.widget_spec("v1", "a"), json!({"size": 1}));
+    rig.cluster.delete(&format!("{}/a", rig.widgets("v1")));
+}
+
+#[test]
+fn a_project_has_to_permit_only_the_objects_that_need_a_write() {
+    let rig = Rig::new("crds-narrow");
+    let write = |all: &[(&str, bool)]| {
+        rig.write_object(
+            "shop",
+            &rig.crd(&Vec::from_iter(all.iter().map(|(name, stores)| version(name, *stores, fields("size:integer"))))),
+        );
+    };
     let project = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}], "clusterResourceWhitelist": [{"group": "*", "kind": "*"}], "namespaceResourceWhitelist": [{"group": "", "kind": "*"}]});
     let metadata = json!({"name": "narrow", "namespace": rig.home});
     rig.cluster.apply(
         &json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": metadata, "spec": project})
             .to_string(),
     );
-    rig.app("shop", with(once, json!({"project": "narrow"})));
-    assert!(rig.cli(&["sync", "shop"]).stderr.contains("project narrow does not permit"));
-    assert_eq!((rig.live_crd()["spec"].take(), rig.widget_spec("v1", "a")), (before, json!({"size": 1})));
-    rig.cluster.delete(&format!("{}/a", rig.widgets("v1")));
+    write(&[("v1alpha1", false), ("v1", true)]);
+    rig.deploy("shop", json!({"project": "narrow", "syncPolicy": {"retry": {"limit": 0}}}));
+    rig.cluster.apply(&rig.widget("v1", "a", json!({"size": 1})).to_string());
+    write(&[("v1", true)]);
+    rig.push("shop");
+    write(&[("v2", true)]);
+    rig.repo.commit("v2");
+    rig.operation("shop", "Failed", "project narrow does not permit");
+    assert_eq!(rig.all_at("v1"), [("a".into(), json!({"size": 1}))]);
+}
+
+#[test]
+fn a_hook_is_migrated_and_a_manifest_may_not_stay_at_a_version_that_goes() {
+    let rig = Rig::new("crds-hooked");
+    let write = |crd: &str, widget: &str| {
+        let hook = json!({"metadata": {"annotations": {"argocd.argoproj.io/hook": "PreSync"}}});
+        rig.write_object("shop", &with(rig.crd(&[version(crd, true, fields("size:integer"))]), hook));
+        rig.write_object("shop", &rig.widget(widget, "a", json!({"size": 1})));
+    };
+    write("v1", "v1");
+    rig.deploy("shop", json!({}));
+    write("v2", "v1");
+    rig.repo.commit("half");
+    rig.condition("shop", "SyncError", "the app's own CRD does not serve Widget");
+    write("v2", "v2");
+    rig.push("shop");
+    assert_eq!(rig.all_at("v2"), [("a".into(), json!({"size": 1}))]);
+}
+
+#[test]
+fn values_that_another_version_would_hide_are_held() {
+    let rig = Rig::new("crds-hidden");
+    let [v1, v2] = [("v1", "a:string b:string"), ("v2", "a:string")]
+        .map(|(name, line)| move |stores| version(name, stores, fields(line)));
+    let write = |versions: &[Value], widget: &str| {
+        rig.write_object("shop", &rig.crd(versions));
+        rig.write_object("shop", &rig.widget(widget, "w", json!({"a": "1"})));
+        rig.repo.commit("change")
+    };
+    write(&[v1(true)], "v1");
+    rig.deploy("shop", json!({}));
+    rig.cluster.patch(&format!("{}/w", rig.widgets("v1")), "operator", json!({"spec": {"b": "theirs"}}));
+    write(&[v1(true), v2(false)], "v2");
+    rig.held("shop", "spec.b would be erased");
+    rig.synced("shop", &write(&[v1(true), v2(false)], "v1"));
+    rig.synced("shop", &write(&[with(v1(true), json!({"served": false})), v2(false)], "v2"));
+    write(&[v2(true)], "v2");
+    rig.held("shop", "v1 is not served, so it cannot be seen");
 }

@@ -94,7 +94,10 @@ fn the_policy_is_restored_without_git_or_self_heal_and_goes_with_its_app() {
     );
     rig.condition("shop", "TamperWarning", "was changed by intruder");
     assert_eq!(rig.policy().unwrap()["spec"], policy["spec"]);
-    assert_eq!(rig.daemon.metric("windlass_policy_restored_total", &[]), 1.0);
+    rig.cluster.patch(&path, "intruder", json!({"metadata": {"labels": null}}));
+    wait::that("the label", || {
+        rig.policy().is_some() && rig.daemon.metric("windlass_policy_restored_total", &[]) == 2.0
+    });
 
     rig.daemon.stop(Signal::KILL);
     rig.cluster.delete(&path.replace("policies", "policybindings"));

@@ -106,8 +106,15 @@ fn a_default_and_a_value_that_git_withdraws_are_no_loss() {
     rig.write_schema(with(fields("old:integer"), json!({"mode": {"type": "string", "default": "fast"}})));
     rig.write_object("shop", &rig.widget("v1", "a", json!({"old": 1})));
     rig.deploy("shop", json!({}));
+    rig.app("shop", manual());
     rig.write_schema(json!({"new": {"type": "integer", "minimum": 1}}));
     rig.write_object("shop", &rig.widget("v1", "a", json!({"new": 1})));
+    rig.repo.commit("rename");
+    // Without the object, the value is not withdrawn.
+    let crd = format!("--resource=apiextensions.k8s.io:CustomResourceDefinition:widgets.{}", rig.group());
+    assert!(rig.cli(&["sync", "shop", &crd]).stderr.contains("spec.old would be erased"));
+    assert!(condition(&rig.refresh("shop"), "ChangeHeldWarning").is_some());
+    rig.app("shop", json!({}));
     rig.push("shop");
     assert_eq!(rig.widget_spec("v1", "a"), json!({"new": 1}));
 
@@ -173,15 +180,14 @@ fn an_injected_ca_is_left_alone_and_goes_with_its_webhook() {
         |line: &str, more: Value| rig.write_object("shop", &with(rig.crd(&[version("v1", true, fields(line))]), more));
     write("a:string", conversion.clone());
     rig.write_map("shop", "a", "1");
-    let revision = rig.begin("shop", json!({"syncPolicy": {"retry": {"limit": 0}}}));
-    wait::until("the CRD", || rig.cluster.get(&rig.crd_path()));
+    rig.write_object("shop", &rig.widget("v1", "a", json!({})));
+    rig.deploy("shop", json!({"syncPolicy": {"retry": {"limit": 0}}}));
     let ca = super::migration::ca_bundle(&server);
     rig.cluster.patch(
         &rig.crd_path(),
         "cainjector",
         json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": ca}}}}}),
     );
-    rig.synced("shop", &revision);
 
     write("a:string b:string", conversion);
     rig.push("shop");

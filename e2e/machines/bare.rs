@@ -43,8 +43,10 @@ fn an_upgrade_goes_within_the_budget_and_waits_for_each_node() {
 #[test]
 fn a_replacement_has_its_node_before_an_old_machine_goes_and_a_stuck_drain_is_named() {
     let rig = running("machines-replace", &["a", "b"]);
+    let adopter = rig.provide(object("MachineSet", "adopter", workers("prod", "v1.33.0", "small")["spec"].take()));
     for (old, new) in [("a", "x"), ("b", "y")] {
         rig.set_finalizer("Machine", old, true);
+        rig.cluster.patch(&rig.place("Machine", old), "manager", owned_by(&adopter, true));
         rig.remove_object("prod", &machine(old, ""));
         rig.write_object("prod", &machine(new, "v1.33.0"));
     }
@@ -89,4 +91,36 @@ fn two_apps_share_one_budget() {
     assert_eq!(first.len(), 1);
     rig.finish("Machine", first[0]);
     ["a", "b"].iter().for_each(|name| rig.await_version("Machine", name, "v1.33.1"));
+}
+
+fn member(name: &str, version: &str) -> Value {
+    with(machine(name, version), json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}}))
+}
+
+#[test]
+fn a_control_plane_of_machines_is_replaced_before_the_workers_and_never_deleted_unasked() {
+    let rig = running("machines-members", &["old-worker"]);
+    rig.write_object("prod", &member("old-member", "v1.33.0"));
+    rig.push("prod");
+    rig.finish("Machine", "old-member");
+    rig.set_finalizer("Machine", "old-member", true);
+
+    rig.remove_object("prod", &member("old-member", ""));
+    rig.repo.commit("no control plane");
+    rig.condition("prod", "DeletionHeldWarning", "would lose 1 Machine and keep 0");
+
+    rig.remove_object("prod", &machine("old-worker", ""));
+    [member("new-member", "v1.34.0"), machine("new-worker", "v1.34.0")]
+        .iter()
+        .for_each(|it| rig.write_object("prod", it));
+    let revision = rig.repo.commit("upgrade");
+    rig.operation("prod", "Running", "new-member");
+    assert!(!rig.is_going("Machine", "old-member"));
+    rig.finish("Machine", "new-member");
+    wait::that("the old member to go", || rig.is_going("Machine", "old-member"));
+    rig.refresh("prod");
+    assert!(rig.find("Machine", "new-worker").is_none() && !rig.is_going("Machine", "old-worker"));
+    rig.set_finalizer("Machine", "old-member", false);
+    rig.finish("Machine", "new-worker");
+    rig.synced("prod", &revision);
 }

@@ -140,7 +140,8 @@ fn machines_are_set_beside_their_nodes() {
 
 #[test]
 fn two_destinations_are_compared() {
-    let rig = rig("machines-compare");
+    let rig = Rig::with(&MANAGEMENT, "machines-compare", "clusters: {clusterApiNamespaces: [machines-compare-*]}");
+    let name = format!("prod.{}", rig.live);
     rig.provide(cluster("prod"));
     rig.provide(machine("a", "v1.31.7"));
     rig.publish_kubeconfig("prod", &login(&rig, "reader"));
@@ -166,14 +167,14 @@ fn two_destinations_are_compared() {
     WORKLOAD.apply(&widget_crd("compare.test"));
     rig.write_map("here", "alone", "1");
     rig.deploy("here", json!({}));
-    rig.deploy("there", json!({"destination": {"server": null, "name": "prod"}}));
+    rig.deploy("there", json!({"destination": {"server": null, "name": name}}));
 
-    let ran = rig.cli(&["clusters", "diff", "in-cluster", "prod"]);
+    let ran = rig.cli(&["clusters", "diff", "in-cluster", &name]);
     assert!(ran.code == 1 && !ran.stdout.contains("hunter"), "{}{}", ran.stdout, ran.stderr);
     let line = |it: &Value| {
         format!("{} {} {} {}", it["section"], it["item"], it["a"], it["b"]).replace('"', "").replace(&rig.live, "live")
     };
-    let lines = Vec::from_iter(rig.json(&["clusters", "diff", "in-cluster", "prod"]).iter().map(line));
+    let lines = Vec::from_iter(rig.json(&["clusters", "diff", "in-cluster", &name]).iter().map(line));
     let expected = [
         "flags kube-apiserver --audit-policy-file one two",
         "objects ConfigMap live/alone present null",
@@ -187,5 +188,5 @@ fn two_destinations_are_compared() {
     for start in ["crds widgets.compare.test null v1 (schema", "machines workers at v1.31.7 null 1"] {
         assert!(lines.iter().any(|it| it.starts_with(start)), "{lines:#?}");
     }
-    assert!(rig.cli(&["clusters", "diff", "in-cluster", "prd"]).stderr.contains("did you mean prod?"));
+    assert!(rig.cli(&["clusters", "diff", "in-cluster", &name[1..]]).stderr.contains("did you mean prod."));
 }

@@ -119,3 +119,8 @@ impl Rig<'_> {
 pub fn kubeconfig_of(cluster: &Cluster) -> String {
     cluster.kubectl(&["config", "view", "--flatten"], "")
 }
+
+pub fn owned_by(owner: &Value, is_controller: bool) -> Value {
+    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"], "controller": is_controller});
+    json!({"metadata": {"ownerReferences": [reference]}})
+}

@@ -8,11 +8,6 @@ fn template(name: &str) -> Value {
     object(TEMPLATE, name, json!({}))
 }
 
-fn owned_by(owner: &Value, is_controller: bool) -> Value {
-    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"], "controller": is_controller});
-    json!({"metadata": {"ownerReferences": [reference]}})
-}
-
 #[test]
 fn an_adopted_pool_is_pruned_its_children_are_not_and_a_template_stays_while_in_use() {
     let rig = rig("machines-prune");
@@ -106,4 +101,32 @@ fn so_does_one_whose_app_is_deleted() {
         rig.cluster.delete(&rig.app_path("prod"));
     });
     wait::that("the app to go", || rig.cluster.get(&rig.app_path("prod")).is_none());
+}
+
+#[test]
+fn a_cluster_that_stays_keeps_its_workers_and_its_namespace() {
+    let rig = rig("machines-kept");
+    rig.write_cluster("prod", "v1.33.0", "v1.33.0");
+    rig.write_object(
+        "prod",
+        &with(
+            cluster("prod"),
+            json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Prune=false"}}}),
+        ),
+    );
+    rig.write_object("space", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": rig.live}}));
+    rig.deploy("prod", json!({}));
+    rig.repo.remove("prod");
+    rig.write_map("prod", "other", "1");
+    rig.deploy("space", json!({}));
+    rig.condition("prod", HELD, &format!("MachineDeployment {}/prod (it belongs with", rig.live));
+
+    rig.cluster.patch(
+        &rig.app_path("space"),
+        "test",
+        json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),
+    );
+    rig.cluster.delete(&rig.app_path("space"));
+    rig.condition("space", HELD, "it holds Cluster");
+    assert_eq!(["Cluster", CONTROL_PLANE, WORKERS].map(|kind| rig.is_going(kind, "prod")), [false; 3]);
 }

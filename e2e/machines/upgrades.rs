@@ -65,6 +65,26 @@ fn a_skipped_minor_and_a_kubelet_that_does_not_fit_are_refused() {
 }
 
 #[test]
+fn another_control_plane_is_held_and_a_hook_is_refused() {
+    let rig = rig("machines-renamed");
+    rig.write_cluster("prod", "v1.33.0", "v1.33.0");
+    rig.deploy("prod", json!({}));
+    rig.write_object("prod", &with(cluster("prod"), json!({"spec": {"controlPlaneRef": {"name": "other"}}})));
+    rig.repo.commit("rename");
+    rig.held("prod", "spec.controlPlaneRef no longer names prod");
+    rig.write_object("prod", &cluster("prod"));
+    rig.write_object(
+        "prod",
+        &with(
+            control_plane("prod", "v1.36.0"),
+            json!({"metadata": {"annotations": {"argocd.argoproj.io/hook": "Sync"}}}),
+        ),
+    );
+    rig.repo.commit("as a hook");
+    rig.condition("prod", "SyncError", "cannot be a hook");
+}
+
+#[test]
 fn a_cloud_controller_manager_has_to_fit_its_cluster() {
     let rig = rig("machines-cloud");
     let minor: u32 = MANAGEMENT.get("/version").unwrap()["minor"].as_str().unwrap().parse().unwrap();
@@ -146,7 +166,10 @@ fn replicas_are_the_autoscalers_and_dropping_them_shrinks_nothing() {
 
     rig.cluster.patch(&rig.place(WORKERS, "scaled"), "cluster-autoscaler", json!({"spec": {"replicas": 9}}));
     rig.write_object("prod", &with(scaled, json!({"metadata": {"labels": {"new": "label"}}})));
-    rig.write_object("prod", &without_size(&plain));
+    let mut blank = without_size(&plain);
+    // As a template renders a value that is not set.
+    blank["spec"]["replicas"] = Value::Null;
+    rig.write_object("prod", &blank);
     rig.push("prod");
     assert_eq!(["scaled", "plain", "adopted"].map(size), [9, 5, 5]);
     assert_eq!(rig.json(&["drift", "prod"]), [Value::Null; 0]);

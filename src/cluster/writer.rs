@@ -191,7 +191,7 @@ impl Writer<'_> {
         self.cluster.api.call(method, &url, headers, encode(body), || self.check(key)).await
     }
 
-    pub fn check(&self, key: &ResourceKey) -> Result<(), ApiError> {
+    fn check(&self, key: &ResourceKey) -> Result<(), ApiError> {
         if let Some(limits) = self.limits {
             limits.permit_object(key)?;
         }

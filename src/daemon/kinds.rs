@@ -66,7 +66,11 @@ async fn update(cluster: &Arc<Cluster>, live: Live, ours: &Value) -> Result<(), 
         if let Some(why) =
             crate::sync::crds::objection(cluster, update, ResourceKey::to_string, |_| Fate::Untouched).await?
         {
-            tracing::warn!(crd = live.key.name, "a CRD keeps the storage version and types of another release: {why}");
+            tracing::warn!(
+                crd = live.key.name,
+                "a CRD keeps the storage version and types of another release: {}",
+                why.reason
+            );
             wanted = merged(&found, ours, Lead::Live);
         }
     }

@@ -5,13 +5,12 @@
 use serde_json::Value;
 
 use super::ignore::keep_live_at;
+use super::injected;
 use super::owners::Owners;
-use super::path::{FieldPath, Step};
+use super::path::FieldPath;
 use crate::model::cluster_api::{self, Role};
-use crate::model::fields::Fields;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::annotation;
-use crate::model::yaml::decode_base64;
 
 pub fn find(key: &ResourceKey, wanted: &Value, live: &Value, owners: &Owners) -> Vec<FieldPath> {
     let is_autoscaled = |it: &Value| cluster_api::is_autoscaled(|name| annotation(it, name));
@@ -26,7 +25,7 @@ pub fn find(key: &ResourceKey, wanted: &Value, live: &Value, owners: &Owners) ->
         Some(Role::Cluster) => {
             let workers = FieldPath::of("spec.topology.workers");
             let pools =
-                ["machineDeployments", "machinePools"].into_iter().flat_map(|it| items(&workers.then(it), wanted));
+                ["machineDeployments", "machinePools"].into_iter().flat_map(|it| workers.then(it).named_items(wanted));
             // Here Cluster API refuses a number beside the annotations, and keeps the size itself.
             let pools = pools.filter(|pool| !pool.get(wanted).is_some_and(is_autoscaled));
             let control_plane =
@@ -34,46 +33,8 @@ pub fn find(key: &ResourceKey, wanted: &Value, live: &Value, owners: &Owners) ->
             pools.chain(control_plane).filter_map(replicas).collect()
         }
         Some(Role::Machine) => Vec::new(),
-        None => bundles(key, wanted, live).into_iter().filter(|path| is_injectors(key, path, wanted, owners)).collect(),
+        None => injected::find(key, wanted, live, owners),
     }
-}
-
-/// The items of a list that is keyed by name.
-fn items(list: &FieldPath, object: &Value) -> Vec<FieldPath> {
-    let all = list.get(object).and_then(Value::as_array).into_iter().flatten();
-    all.map(|item| list.join(Step::key_of(item, &["name".into()]))).collect()
-}
-
-fn bundles(key: &ResourceKey, wanted: &Value, live: &Value) -> Vec<FieldPath> {
-    let holders = match (key.group.as_str(), key.kind.as_str()) {
-        _ if key.is_crd() && !drops_conversion(wanted, live) => {
-            vec![FieldPath::of("spec.conversion.webhook.clientConfig")]
-        }
-        ("apiregistration.k8s.io", "APIService") => vec![FieldPath::of("spec")],
-        ("admissionregistration.k8s.io", _) => {
-            items(&FieldPath::of("webhooks"), wanted).iter().map(|it| it.then("clientConfig")).collect()
-        }
-        _ => Vec::new(),
-    };
-    holders.iter().map(|it| it.then("caBundle")).collect()
-}
-
-fn is_injectors(key: &ResourceKey, path: &FieldPath, wanted: &Value, owners: &Owners) -> bool {
-    // Charts write `Cg==`, a line break, to hold the place.
-    let is_placeholder = |text| decode_base64(text).is_some_and(|it| it.trim_ascii().is_empty());
-    let mut names = wanted["metadata"]["annotations"].as_object().into_iter().flat_map(|it| it.keys());
-    match path.get(wanted).and_then(Value::as_str) {
-        Some(text) if is_placeholder(text) => true,
-        Some(_) => owners.is_injected(path) && (key.is_crd() || names.any(|name| name.contains("/inject-"))),
-        None => owners.is_injected(path),
-    }
-}
-
-/// Whether git turns off the conversion webhook of a CRD. The injector's CA then has to go too, or the CRD is invalid.
-pub fn drops_conversion(wanted: &Value, live: &Value) -> bool {
-    let has_webhook = |it: &Value| it["spec"]["conversion"]["strategy"] == "Webhook";
-    let was_stated = || wanted["spec"].has("conversion") || has_webhook(&Owners::of(live, true).applied_part(live));
-    has_webhook(live) && !has_webhook(wanted) && was_stated()
 }
 
 /// At v1beta1, Cluster API moves each reference to its provider's newest version. To move it back would never end.
@@ -107,19 +68,5 @@ mod tests {
         let expected =
             ["spec.topology.workers.machineDeployments[name=silent].replicas", "spec.topology.controlPlane.replicas"];
         assert_eq!(Vec::from_iter(found.iter().map(ToString::to_string)), expected);
-    }
-
-    #[test]
-    fn a_real_ca_in_a_webhook_configuration_gives_way_only_to_an_injector_that_it_asks_for() {
-        let key = ResourceKey::new("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "", "a");
-        let is_ceded = |ca: &str, annotation: &str, manager: &str| {
-            let fields = json!({"f:webhooks": {r#"k:{"name":"w"}"#: {"f:clientConfig": {"f:caBundle": {}}}}});
-            let live = json!({"metadata": {"managedFields": [{"manager": manager, "fieldsV1": fields}]}});
-            let wanted = json!({"metadata": {"annotations": {annotation: "x"}}, "webhooks": [{"name": "w", "clientConfig": {"caBundle": ca}}]});
-            !find(&key, &wanted, &live, &Owners::of(&live, true)).is_empty()
-        };
-        let asks = "cert-manager.io/inject-ca-from";
-        assert!(is_ceded("Cg==", "other", "injector") && is_ceded("cmVhbA==", asks, "injector"));
-        assert!(!is_ceded("cmVhbA==", "other", "injector") && !is_ceded("cmVhbA==", asks, "kubectl-edit"));
     }
 }

@@ -9,7 +9,7 @@ use super::ignore::{self, IgnoreError, Ignored};
 use super::owners::{Manager, Owners, Role};
 use super::path::{FieldPath, Step};
 use super::suspects::{self, Doubt, Suspect};
-use super::{additions, ceded, manifest};
+use super::{additions, ceded, injected, manifest};
 use crate::config::argocd::{ArgoSettings, IgnoreStatus};
 use crate::model::application::ResourceIgnoreDifferences;
 use crate::model::key::ResourceKey;
@@ -158,7 +158,8 @@ impl<'a> Comparison<'a> {
 
     /// The fields of others that have to go for this manifest to be valid.
     pub fn in_the_way(&self, manifest: &Value, live: &Value) -> Option<FieldPath> {
-        (self.key.is_crd() && ceded::drops_conversion(manifest, live)).then(|| FieldPath::of("spec.conversion.webhook"))
+        (self.key.is_crd() && injected::drops_conversion(manifest, live))
+            .then(|| FieldPath::of("spec.conversion.webhook"))
     }
 
     fn comparable(&self, mut object: Value) -> Result<Value, IgnoreError> {

@@ -136,7 +136,9 @@ fn set(object: &mut Value, place: &FieldPath, value: &Value) {
 pub fn keep_live_at(manifest: &mut Value, place: &FieldPath, live: Option<&Value>) {
     let (mut at, mut steps) = (&*manifest, Vec::new());
     for step in &place.0 {
-        let Some(next) = step.get(at) else { return };
+        // An explicit null would be applied too.
+        let null = || if let Step::Field(name) = step { at.get(name) } else { None };
+        let Some(next) = step.get(at).or_else(null) else { return };
         let index = at.as_array().and_then(|items| items.iter().position(|item| std::ptr::eq(item, next)));
         steps.push(index.map_or_else(|| step.clone(), Step::Index));
         at = next;

@@ -34,6 +34,7 @@ pub fn prepare(manifest: Value, key: &ResourceKey) -> Value {
             namespace => metadata.insert("namespace".into(), namespace.into()),
         };
     }
+    super::injected::drop_placeholders(key, &mut manifest);
     // An Application's status is its inventory, and no subresource shields it from a manifest.
     if let (true, Some(fields)) = (key.is_application(), manifest.as_object_mut()) {
         fields.remove("status");

@@ -5,6 +5,7 @@ mod ceded;
 pub mod compare;
 mod fieldset;
 pub mod ignore;
+pub mod injected;
 pub mod jq;
 pub mod log;
 pub mod manifest;

@@ -72,6 +72,12 @@ impl FieldPath {
         Self(names.split('.').map(Step::field).collect())
     }
 
+    /// The items of this list, which is keyed by name.
+    pub fn named_items(&self, object: &Value) -> Vec<Self> {
+        let all = self.get(object).and_then(Value::as_array).into_iter().flatten();
+        all.map(|item| self.join(Step::key_of(item, &["name".into()]))).collect()
+    }
+
     pub fn then(&self, names: &str) -> Self {
         Self([&self.0[..], &Self::of(names).0].concat())
     }

@@ -7,6 +7,7 @@ use super::HealthCode::{Degraded, Healthy, Progressing, Suspended};
 use crate::model::cluster_api::{Object, Role};
 use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
+use crate::model::version::Version;
 
 const UNSEEN: &str = "Its controller has not seen this spec yet";
 
@@ -61,15 +62,18 @@ fn is_unseen(it: &Object) -> bool {
 
 fn other_version(it: &Object) -> Option<String> {
     let wanted = it.version()?;
-    let running = it.running_versions().into_iter().find(|running| !running.fits(wanted))?;
+    // A managed control plane may patch itself.
+    let may_be_ahead = !covers(&it.key) || it.role == Role::Cluster;
+    let is_other = |running: &Version| !(running.fits(wanted) || may_be_ahead && *running > wanted);
+    let running = it.running_versions().into_iter().find(is_other)?;
     Some(format!("It runs {running}, and not yet {wanted}"))
 }
 
 /// What needs a person. All else may be a step on the way, as a new Node is NotReady until it has a network.
 fn failure(it: &Object) -> Option<String> {
     let status = &it.value["status"];
-    let is_failure =
-        |condition: &&Value| condition["severity"] == "Error" || condition["reason"] == "InPlaceUpdateFailed";
+    // At v1beta1, the parts of a control plane pass through errors in any rollout.
+    let is_error = |condition: &&Value| condition["severity"] == "Error" && unfinished(it).is_none();
     let has_lost_its_node = |condition: &&Value| {
         it.node().is_some()
             && with(it, "Updating", "True").is_none()
@@ -79,7 +83,8 @@ fn failure(it: &Object) -> Option<String> {
     let stated = ["failureMessage", "failureReason"].iter().find_map(|field| status[field].as_str()).map(str::to_owned);
     stated
         .or_else(|| (status["phase"] == "Failed").then(|| "Its phase is Failed".into()))
-        .or_else(|| status.list("conditions").iter().chain(it.condition("Updating")).find(is_failure).map(describe))
+        .or_else(|| status.condition("Ready").filter(is_error).map(describe))
+        .or_else(|| it.condition("Updating").filter(|it| it["reason"] == "InPlaceUpdateFailed").map(describe))
         .or_else(|| with(it, "HealthCheckSucceeded", "False"))
         .or_else(|| with(it, "Remediating", "True"))
         .or_else(|| {
@@ -94,7 +99,9 @@ fn failure(it: &Object) -> Option<String> {
 fn obstacle(it: &Object) -> Option<String> {
     let (verdicts, parts): (&[_], &[_]) = match it.role {
         Role::Machine => (&["Ready"], &["NodeHealthy", "NodeReady", "Available"]),
-        Role::Cluster => (&["Available", "Ready"], &["ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"]),
+        Role::Cluster => {
+            (&["Available", "Ready"], &["TopologyReconciled", "ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"])
+        }
         Role::ControlPlane | Role::Pool => (&["Available", "Ready", "MachinesReady"], &["MachinesReady"]),
     };
     let verdict = verdicts.iter().find_map(|kind| it.condition(kind));
@@ -177,6 +184,13 @@ mod tests {
                 "Progressing: Its controller has not seen this spec yet",
             ),
             ("MachinePool", "Paused=False", json!({"deprecated": {"v1beta1": conditions("Ready=True")}}), "Healthy"),
+            ("Cluster", "Available=True TopologyReconciled=False:Upgrading", json!({}), "Progressing: Upgrading"),
+            (
+                "MachineDeployment",
+                "Ready=False:Etcd:Error MachinesSpecUpToDate=False:Rolling",
+                json!({}),
+                "Progressing: Rolling",
+            ),
             ("Cluster", "Available=False:NoEtcd", json!({"phase": "Provisioned"}), "Progressing: NoEtcd"),
             ("Cluster", "", json!({"phase": "Provisioned"}), "Progressing: Its controller has given no verdict yet"),
         ];

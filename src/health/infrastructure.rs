@@ -54,6 +54,7 @@ fn definition_obstacle(condition: &Value) -> Option<Health> {
         ("NamesAccepted", "False") => (Degraded, "Its names were refused"),
         ("NonStructuralSchema", "True") => (Degraded, "Its schema is not structural"),
         ("Established", holds) if holds != "True" && condition["reason"] == "Installing" => (Progressing, "Installing"),
+        ("Established", "False") if condition["reason"] == "InvalidCABundle" => (Degraded, "Its kind is not served"),
         _ => return None,
     };
     Some(match condition.text("message") {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fields::Fields;
 use super::key::{Gvk, ResourceKey};
 use super::live::{Live, annotation};
-use super::names::FROM_CLUSTER;
+use super::names::{FROM_CLUSTER, MANAGER, TRACKING_ID};
 use super::version::Version;
 
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -34,7 +34,8 @@ impl Role {
             (GROUP, "Cluster") => Some(Self::Cluster),
             (GROUP, "Machine") => Some(Self::Machine),
             (GROUP, kind) if POOLS.contains(&kind) => Some(Self::Pool),
-            (CONTROL_PLANE_GROUP, kind) if kind.ends_with("ControlPlane") => Some(Self::ControlPlane),
+            // Some providers have theirs in the infrastructure group.
+            (_, kind) if is_related(key) && kind.ends_with("ControlPlane") => Some(Self::ControlPlane),
             _ => None,
         }
     }
@@ -135,10 +136,19 @@ impl Object {
         matches!(self.role, Role::Cluster | Role::ControlPlane) || self.label(CONTROL_PLANE_LABEL).is_some()
     }
 
-    /// Whether it is a Machine that no pool or control plane would make again.
+    /// Whether it is a Machine that no pool or control plane has made.
     pub fn is_bare(&self) -> bool {
+        let (metadata, key) = (&self.value["metadata"], &self.key);
         let is_parent = |owner: &Value| owner["controller"] == true && owner["kind"] != "Cluster";
-        self.role == Role::Machine && !self.value["metadata"].list("ownerReferences").iter().any(is_parent)
+        let is_from_git = metadata.list("managedFields").iter().any(|it| it["manager"] == MANAGER)
+            || annotation(&self.value, TRACKING_ID)
+                .is_some_and(|it| it.ends_with(&format!("/Machine:{}/{}", key.namespace, key.name)));
+        self.role == Role::Machine && (is_from_git || !metadata.list("ownerReferences").iter().any(is_parent))
+    }
+
+    /// Whether a Machine has had no host yet. Its status alone may have been lost, in a restore.
+    pub fn is_unprovisioned(&self) -> bool {
+        self.node().is_none() && !self.value["spec"].has("providerID")
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -165,7 +175,12 @@ impl Object {
     /// What its status says that its Machines, or its Node, run.
     pub fn running_versions(&self) -> Vec<Version> {
         let status = &self.value["status"];
-        let listed = status.list("versions").iter().filter(|it| it["replicas"] != 0).map(|it| it.text("version"));
+        let listed = status
+            .list("versions")
+            .iter()
+            .chain(status["controlPlane"].list("versions"))
+            .filter(|it| it["replicas"] != 0)
+            .map(|it| it.text("version"));
         let all = listed.chain([status.text("version"), status["nodeInfo"].text("kubeletVersion")]);
         all.filter_map(Version::parse).collect()
     }
@@ -191,9 +206,9 @@ impl Object {
     }
 
     /// The fields whose change makes new Machines, by name. A null is a field that is left out.
-    pub fn blueprint(&self) -> [(&'static str, Value); 6] {
+    pub fn blueprint(&self) -> [(&'static str, Value); 7] {
         let (spec, machine) = (&self.value["spec"], self.machine_spec());
-        let places = [&spec["machineTemplate"]["spec"], &spec["machineTemplate"], machine];
+        let places = [&spec["machineTemplate"]["spec"], &spec["machineTemplate"], machine, spec];
         let infrastructure = places.iter().find_map(|it| target("", &it["infrastructureRef"]));
         let after = Some(&spec["rollout"]["after"]).filter(|it| !it.is_null()).unwrap_or(&spec["rolloutAfter"]);
         [
@@ -201,6 +216,7 @@ impl Object {
             ("infrastructureRef", json!(infrastructure)),
             ("bootstrap.configRef", json!(target("", &machine["bootstrap"]["configRef"]))),
             ("bootstrap.dataSecretName", machine["bootstrap"]["dataSecretName"].clone()),
+            ("controlPlaneRef", json!(self.control_plane())),
             ("failureDomain", machine["failureDomain"].clone()),
             ("rollout.after", after.clone()),
         ]

@@ -41,6 +41,8 @@ pub const DEPENDS_ON: &str = "windlass.dev/depends-on";
 pub const SYNC_TIMEOUT: &str = "windlass.dev/sync-timeout";
 /// On an Application: how many bare Machines of one cluster may be out of service at once.
 pub const MACHINE_BUDGET: &str = "windlass.dev/machine-budget";
+/// On a pool or a Machine: `false` lets its change go ahead of a control plane that is stuck.
+pub const AWAIT_CONTROL_PLANE: &str = "windlass.dev/await-control-plane";
 /// On an Application: `true` has an admission policy guard its objects.
 pub const PROTECT: &str = "windlass.dev/protect";
 /// On an Application: the users that may change its objects besides those in the config, with commas between.

@@ -160,9 +160,11 @@ pub struct HeldChange {
     pub object: ResourceKey,
     /// A hash of the manifest and of the object's UID, so that a confirmation covers no other change.
     pub change: String,
+    /// A hash of each kind of harm that the reason tells of. A further one makes a new hold.
+    pub harms: Vec<String>,
     pub reason: String,
     pub since: Time,
-    /// Set where a person's sync asked for another revision than the app's own.
+    /// Set where only a person's sync has met it, such as a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<Time>,
 }
@@ -177,7 +179,7 @@ pub struct Effect {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Protection {
-    /// For the policy and for its binding, hashes of the `spec` that we sent and of the one that the server kept.
+    /// For the policy and for its binding, hashes of what we sent and of what the server kept.
     pub written: Vec<String>,
 }
 

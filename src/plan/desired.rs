@@ -14,6 +14,7 @@ use crate::model::application::{ManagedNamespaceMetadata, unsupported_compare_op
 use crate::model::cluster::ClusterScope;
 use crate::model::cluster_api;
 use crate::model::condition::{Condition, Conditions};
+use crate::model::fields::Fields;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::manifest::Manifest;
 use crate::model::names;
@@ -54,6 +55,8 @@ impl Wanted {
     }
 }
 
+type GroupKind = (String, String);
+
 #[derive(Default)]
 pub struct Desired {
     pub objects: BTreeMap<ResourceKey, Wanted>,
@@ -63,7 +66,7 @@ pub struct Desired {
     /// Objects that git has, and that we neither compare nor prune: hooks, skipped ones and excluded kinds.
     pub passed_over: Vec<ResourceKey>,
     /// The kinds that this app's own CRDs define, by group and kind.
-    pub own_kinds: HashMap<(String, String), Scope>,
+    pub own_kinds: HashMap<GroupKind, Scope>,
     pub conditions: Conditions,
     /// Why a sync of these manifests would be wrong.
     pub refusals: Vec<String>,
@@ -77,9 +80,17 @@ impl Desired {
         argo: &ArgoSettings,
         scope_of: impl Fn(&Gvk) -> Option<Scope>,
     ) -> Self {
-        let mut desired = Self { own_kinds: manifests.clone().filter_map(defined_kind).collect(), ..Self::default() };
+        let defined: HashMap<_, _> = manifests.clone().filter_map(defined_kind).collect();
+        let mut desired = Self {
+            own_kinds: defined.iter().map(|(kind, (scope, _))| (kind.clone(), *scope)).collect(),
+            ..Self::default()
+        };
         for manifest in manifests {
-            let Gvk { group, kind, .. } = &manifest.gvk;
+            let Gvk { group, kind, version } = &manifest.gvk;
+            if defined.get(&(group.clone(), kind.clone())).is_some_and(|(_, served)| !served.contains(version)) {
+                let what = format!("the app's own CRD does not serve {}", manifest.gvk);
+                desired.refusals.push(format!("{}: {what}; correct the apiVersion", manifest.origin));
+            }
             let scope =
                 scope_of(&manifest.gvk).or_else(|| desired.own_kinds.get(&(group.clone(), kind.clone())).copied());
             let namespace = match (scope, manifest.namespace.as_str()) {
@@ -102,6 +113,10 @@ impl Desired {
             } else if namespace.is_empty() && scope == Some(Scope::Namespaced) {
                 let advice = "set metadata.namespace or the app's destination.namespace";
                 desired.refusals.push(format!("{}: {key} has no namespace; {advice}", manifest.origin));
+                desired.passed_over.push(key);
+            } else if phases.is_some() && cluster_api::Role::of(&key).is_some() {
+                let why = "cannot be a hook, as no guard would see it; remove the hook annotation";
+                desired.refusals.push(format!("{}: {key} {why}", manifest.origin));
                 desired.passed_over.push(key);
             } else if let Some(phases) = phases {
                 desired.passed_over.push(key.clone());
@@ -170,12 +185,13 @@ pub fn wave_of(argo: Option<&str>, helm_weight: Option<&str>) -> i64 {
     [argo, helm_weight].into_iter().flatten().find_map(|text| text.parse().ok()).unwrap_or(0)
 }
 
-/// The group and kind that a CRD defines, with its scope.
-fn defined_kind(manifest: &Manifest) -> Option<((String, String), Scope)> {
+/// The group and kind that a CRD defines, with its scope and the versions that it serves.
+fn defined_kind(manifest: &Manifest) -> Option<(GroupKind, (Scope, Vec<String>))> {
     if manifest.gvk.group != "apiextensions.k8s.io" || manifest.gvk.kind != "CustomResourceDefinition" {
         return None;
     }
     let spec = &manifest.to_value()["spec"];
     let scope = if spec["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
-    Some(((spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()), scope))
+    let served = spec.list("versions").iter().filter(|it| it["served"] == true).map(|it| it.text("name").to_owned());
+    Some(((spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()), (scope, served.collect())))
 }

@@ -75,8 +75,8 @@ pub struct Findings {
     pub maybe_moved: HashMap<ResourceKey, String>,
     /// ApplicationSets that would take too many apps with them, with how many.
     pub large_sets: HashMap<ResourceKey, usize>,
-    /// Clusters, with how many Machines each has.
-    pub machines: HashMap<ResourceKey, usize>,
+    /// What Cluster API would lose with each.
+    pub stakes: HashMap<ResourceKey, String>,
     /// Other apps may yet claim some of them.
     pub is_provisional: bool,
 }
@@ -130,10 +130,12 @@ impl Guard<'_> {
         // What a Namespace or CRD holds is harmless only if it is itself free to go, so those are judged last.
         let mut going: HashSet<_> = doomed.iter().map(|object| &object.live.key).collect();
         let mut ordered = open.clone();
-        ordered.sort_by_key(|object| (object.live.key.is_namespace() || object.live.key.is_crd(), &object.live.key));
-        let cluster = open.iter().map(|object| &object.live.key).find(|key| Role::of(key) == Some(Role::Cluster));
+        let is_cluster = |key: &ResourceKey| Role::of(key) == Some(Role::Cluster);
+        ordered.sort_by_key(|Observed { live, .. }| {
+            (!is_cluster(&live.key), live.key.is_namespace() || live.key.is_crd(), &live.key)
+        });
+        let cluster = ordered.first().map(|object| &object.live.key).filter(|key| is_cluster(key));
         let after_cluster = cluster.map(|key| format!("it goes only after {key}"));
-        ordered.sort_by_key(|object| Role::of(&object.live.key) != Some(Role::Cluster));
         let large = standing.iter().flat_map(|hold| &hold.objects).filter(|held| held.in_large_prune);
         let (large, mut objects): (HashMap<_, _>, _) =
             (large.map(|held| (&held.uid, &held.reason)).collect(), Vec::new());
@@ -164,10 +166,8 @@ impl Guard<'_> {
         if let Some(count) = self.findings.large_sets.get(key) {
             return Some(format!("its {count} apps go with it"));
         }
-        match (Role::of(key), self.findings.machines.get(key)) {
-            (Some(Role::Cluster), Some(count @ 2..)) => {
-                return Some(format!("it is a whole cluster, with {count} Machines and all their data"));
-            }
+        match (Role::of(key), self.findings.stakes.get(key)) {
+            (_, Some(stake)) => return Some(stake.clone()),
             (Some(Role::Cluster), _) => return Some("it is a whole cluster, with all its data".to_owned()),
             (Some(Role::ControlPlane), _) => {
                 return Some("it is a control plane, with all that its cluster stores".to_owned());

@@ -10,22 +10,44 @@ use crate::model::key::ResourceKey;
 use crate::model::meta::Time;
 use crate::model::state::HeldChange;
 
-/// How long the hold of a rollback, or of another revision, can be confirmed and used.
-const OFF_TARGET: Duration = Duration::from_secs(3600);
+/// How long the hold of a person's sync can be confirmed and used, if no other sync would meet it.
+const ONE_OFF: Duration = Duration::from_secs(3600);
+
+/// Why a guard holds a change.
+#[derive(Clone)]
+pub struct Grounds {
+    pub reason: String,
+    /// Each kind of harm, such as a field that would be erased. A confirmation covers only those that its giver saw.
+    pub harms: Vec<String>,
+}
+
+impl From<String> for Grounds {
+    fn from(reason: String) -> Self {
+        Self { harms: vec![reason.clone()], reason }
+    }
+}
 
 /// What a guard has against one change.
 pub struct Objection {
     object: ResourceKey,
     /// Stands for the manifest and the very object that it is for.
     change: String,
+    harms: Vec<String>,
     reason: String,
 }
 
+fn digest(text: &str, bytes: usize) -> String {
+    hex::encode(&Sha256::digest(text)[..bytes])
+}
+
 impl Objection {
-    pub fn new(wanted: &Wanted, uid: &str, reason: &str) -> Self {
-        let change =
-            hex::encode(&Sha256::digest(format!("{uid} {} {}", wanted.key, wanted.manifest.steady_json()))[..16]);
-        Self { object: wanted.key.clone(), change, reason: shorten(reason) }
+    pub fn new(wanted: &Wanted, uid: &str, grounds: &Grounds) -> Self {
+        Self {
+            object: wanted.key.clone(),
+            change: digest(&format!("{uid} {} {}", wanted.key, wanted.manifest.steady_json()), 16),
+            harms: grounds.harms.iter().map(|harm| digest(harm, 4)).collect(),
+            reason: shorten(&grounds.reason),
+        }
     }
 }
 
@@ -33,29 +55,40 @@ pub struct Ledger<'a> {
     pub held: &'a mut Vec<HeldChange>,
     pub confirmed: &'a [String],
     pub now: Time,
-    /// The objections are to the manifests that the app's spec names.
-    pub is_on_target: bool,
+    /// The objections are to a person's sync, which may be of another revision or of a part of the app.
+    pub is_one_off: bool,
 }
 
 impl Ledger<'_> {
     /// Brings the record up to date for the objects that were `judged`. Returns the objections that still stand.
     pub fn update(self, objections: Vec<Objection>, judged: impl Fn(&ResourceKey) -> bool) -> Vec<HeldChange> {
-        let is_raised = |held: &HeldChange| objections.iter().any(|it| it.change == held.change);
-        self.held.retain(|held| match held.expires {
-            Some(end) => self.now < end,
-            None => is_raised(held) || !self.is_on_target || !judged(&held.object),
+        self.held.retain(|held| match (objections.iter().find(|it| it.change == held.change), held.expires) {
+            (Some(objection), _) if !objection.harms.iter().all(|harm| held.harms.contains(harm)) => false,
+            (_, Some(end)) => self.now < end,
+            (objection, None) => objection.is_some() || self.is_one_off || !judged(&held.object),
         });
         let mut standing = Vec::new();
-        for Objection { object, change, reason } in objections {
+        for Objection { object, change, harms, reason } in objections {
             let place = self.held.iter().position(|held| held.change == change).unwrap_or(self.held.len());
             if place == self.held.len() {
                 // The confirmed ids go in, so that none of them can match if the same change is held once more.
-                let id = hex::encode(&Sha256::digest(format!("{change} {}", self.confirmed.join(" ")))[..6]);
-                let expires = (!self.is_on_target).then(|| Time::new(self.now.0 + OFF_TARGET));
-                self.held.push(HeldChange { id, object, change, reason: String::new(), since: self.now, expires });
+                let id = digest(&format!("{change} {} {}", harms.concat(), self.confirmed.concat()), 6);
+                let expires = Some(Time::new(self.now.0 + ONE_OFF));
+                self.held.push(HeldChange {
+                    id,
+                    object,
+                    change,
+                    harms,
+                    reason: String::new(),
+                    since: self.now,
+                    expires,
+                });
             }
-            self.held[place].reason = reason;
-            standing.extend(Some(self.held[place].clone()).filter(|held| !self.confirmed.contains(&held.id)));
+            let held = &mut self.held[place];
+            (held.reason, held.expires) = (reason, held.expires.filter(|_| self.is_one_off));
+            if !self.confirmed.contains(&held.id) {
+                standing.push(held.clone());
+            }
         }
         standing
     }

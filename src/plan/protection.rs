@@ -17,7 +17,8 @@ const CONTROLLERS: &str = "attachdetach-controller clusterrole-aggregation-contr
     daemon-set-controller deployment-controller endpoint-controller expand-controller generic-garbage-collector \
     horizontal-pod-autoscaler job-controller namespace-controller node-controller persistent-volume-binder \
     pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller \
-    service-controller statefulset-controller ttl-after-finished-controller";
+    replication-controller resource-claim-controller service-cidrs-controller service-controller \
+    statefulset-controller ttl-after-finished-controller volumeattributesclass-protection-controller";
 /// An expression has a limit on its length.
 const NAMES_PER_RULE: usize = 100;
 
@@ -60,7 +61,11 @@ impl Policy<'_> {
         let spec = json!({
             "failurePolicy": "Fail",
             "matchConstraints": constraints,
-            "matchConditions": [{"name": "untrusted", "expression": format!("!({})", self.trusted())}],
+            "matchConditions": [
+                {"name": "untrusted", "expression": format!("!({})", self.trusted())},
+                // A kubelet ends the deletion of a Pod with one of its own.
+                {"name": "not-going-already", "expression": "request.operation != 'DELETE' || !has(oldObject.metadata.deletionTimestamp)"},
+            ],
             "variables": [{"name": "object", "expression": object}],
             "validations": self.validations(),
         });

@@ -73,6 +73,8 @@ pub struct Fates {
     pub hold: Option<Hold>,
     /// For each wanted object that is not to be written yet, what it waits for.
     pub paced: HashMap<ResourceKey, String>,
+    /// Deletions that those wait for, and that therefore do not wait for the last wave.
+    pub early: Vec<ResourceKey>,
     /// What a change does beyond the object itself.
     pub notes: BTreeMap<ResourceKey, String>,
 }

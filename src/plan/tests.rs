@@ -256,8 +256,10 @@ fn stored_forms_stay_as_released() {
     let stored = json!({"spec": {"confirmedHold": "1", "pause": pause}, "status": status});
     assert_eq!(json!(serde_json::from_value::<ApplicationState>(stored.clone()).unwrap()), stored);
 
-    let (mut stored, held) =
-        (stored, json!({"id": "2", "object": key, "change": "ab", "reason": "why", "since": time, "expires": time}));
+    let (mut stored, held) = (
+        stored,
+        json!({"id": "2", "object": key, "change": "ab", "harms": ["cd"], "reason": "why", "since": time, "expires": time}),
+    );
     let status = json!({"heldChanges": [held], "effects": [{"object": key, "text": "what"}], "protection": {"written": ["a:b", "c:d"]}});
     json_patch::merge(&mut stored, &json!({"spec": {"confirmedChanges": ["2"]}, "status": status}));
     assert_eq!(json!(serde_json::from_value::<ApplicationState>(stored.clone()).unwrap()), stored);
@@ -266,13 +268,13 @@ fn stored_forms_stay_as_released() {
 
 #[test]
 fn a_confirmation_lifts_one_change_once() {
-    use super::holds::{Ledger, Objection};
+    use super::holds::{Grounds, Ledger, Objection};
     let [one, other] =
         ["ConfigMap a", "ConfigMap a wave=1"].map(|line| desired(&[line]).objects.pop_first().unwrap().1);
-    let mut held = Vec::new();
+    let (mut held, grounds) = (Vec::new(), std::cell::RefCell::new(Grounds::from("why".to_owned())));
     let mut ids = |changes: &[(&super::desired::Wanted, &str)], confirmed: &[String]| {
-        let objections = changes.iter().map(|(wanted, uid)| Objection::new(wanted, uid, "why")).collect();
-        let ledger = Ledger { held: &mut held, confirmed, now: Time::default(), is_on_target: true };
+        let objections = changes.iter().map(|(wanted, uid)| Objection::new(wanted, uid, &grounds.borrow())).collect();
+        let ledger = Ledger { held: &mut held, confirmed, now: Time::default(), is_one_off: false };
         Vec::from_iter(ledger.update(objections, |_| true).into_iter().map(|it| it.id))
     };
     let first = ids(&[(&one, "uid")], &[]);
@@ -281,6 +283,11 @@ fn a_confirmation_lifts_one_change_once() {
     for change in [(&other, "uid"), (&one, "another uid"), (&one, "uid")] {
         assert_eq!(ids(&[change], &first).len(), 1);
     }
+    let second = ids(&[(&one, "uid")], &first);
+    grounds.borrow_mut().harms.push("another field".into());
+    let third = ids(&[(&one, "uid")], &second);
+    grounds.borrow_mut().harms.remove(0);
+    assert_eq!((third.len(), ids(&[(&one, "uid")], &third).len()), (1, 0));
 }
 
 proptest! {

@@ -3,6 +3,7 @@
 use crate::cluster::{ApiError, Cluster, Selection};
 use crate::model::key::ResourceKey;
 use crate::plan::crds::{Damage, Fate, Update, kind_at};
+use crate::plan::holds::Grounds;
 
 /// Why the update has to be held. `name` gives what an object is called in that, and `fate` what the sync does to it.
 pub async fn objection(
@@ -10,9 +11,9 @@ pub async fn objection(
     update: Update<'_>,
     name: impl Fn(&ResourceKey) -> String,
     fate: impl Fn(&ResourceKey) -> Fate,
-) -> Result<Option<String>, ApiError> {
+) -> Result<Option<Grounds>, ApiError> {
     if let Some(why) = update.impossible() {
-        return Ok(Some(why));
+        return Ok(Some(why.into()));
     }
     let mut damage = Damage::default();
     for trials in update.trials().chunk_by(|a, b| a.read_at == b.read_at) {
@@ -27,9 +28,8 @@ pub async fn objection(
             Err(ApiError::NoSuchKind(_)) => "no version is served".to_owned(),
             Err(error) => error.to_string(),
         };
-        return Ok(Some(format!(
-            "it narrows the schema, and the objects cannot be read to see what they would lose: {why}"
-        )));
+        let what = "it narrows the schema, and the objects cannot be read to see what they would lose";
+        return Ok(Some(Grounds { reason: format!("{what}: {why}"), harms: vec![what.to_owned()] }));
     }
-    Ok(damage.describe())
+    Ok(damage.grounds())
 }

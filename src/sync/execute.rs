@@ -163,7 +163,7 @@ impl Executor<'_> {
     }
 
     /// What the API server says to it.
-    pub async fn try_apply(&self, apply: &Apply) -> Result<(), ApiError> {
+    pub(super) async fn try_apply(&self, apply: &Apply) -> Result<(), ApiError> {
         match self.change(apply).await {
             Err(StepError::Api(error)) => Err(error),
             _ => Ok(()),
@@ -194,13 +194,10 @@ impl Executor<'_> {
         let rules = self.site.rules_for(wanted);
         let comparison = Comparison::new(&wanted.key, &body, &object, rules)?;
         comparison.adapt(&mut body, &object, respect_ignored)?;
-        let in_the_way = comparison.in_the_way(&body, &object);
         if self.dry_run {
-            // The server has to see the CRD as it can be now, with no migration and no field taken from others.
             if wanted.key.is_crd() {
-                body = Update { live: &object, wanted: &body }.with_dropped_versions();
+                body = Update { live: &object, wanted: &body }.for_dry_run();
             }
-            in_the_way.iter().for_each(|_| body["spec"]["conversion"] = object["spec"]["conversion"].clone());
             self.writer_of(wanted).apply(&wanted.key, &body).await?;
             return Ok(Outcome::Updated(None));
         }
@@ -210,7 +207,7 @@ impl Executor<'_> {
             .iter()
             .chain(added)
             .filter_map(|difference| difference.evict.clone())
-            .chain(in_the_way)
+            .chain(comparison.in_the_way(&body, &object))
             .collect();
         self.reassign(observed.live.clone(), |live| {
             Owners::of(live, rules.migrates).before_apply(&body, &evict, &comparison.ceded)

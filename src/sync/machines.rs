@@ -15,7 +15,14 @@ use crate::plan::resource::images;
 /// All in the namespaces of these objects, straight from the server: a stale answer could take two Machines out at once.
 pub async fn estate(cluster: &Cluster, keys: &[&ResourceKey]) -> Result<Estate, ApiError> {
     let mut estate = Estate::default();
-    for namespace in BTreeSet::from_iter(keys.iter().map(|key| key.namespace.as_str()).filter(|it| !it.is_empty())) {
+
+    if !keys.iter().any(|key| cluster_api::is_related(key))
+        && cluster.kind_at_any_version(&cluster_api::gvk("Cluster")).await?.is_none()
+    {
+        return Ok(estate);
+    }
+    let namespaces = keys.iter().map(|key| if key.is_namespace() { &key.name } else { &key.namespace });
+    for namespace in BTreeSet::from_iter(namespaces.filter(|it| !it.is_empty())) {
         let list = async |kinds: BTreeSet<Gvk>| {
             try_join_all(kinds.iter().map(|gvk| cluster.list_any_version(gvk, namespace))).await
         };

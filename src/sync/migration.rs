@@ -25,9 +25,9 @@ pub enum MigrationError {
     #[error(transparent)]
     Api(#[from] ApiError),
     #[error(
-        "its conversion webhook cannot give {0}, so nothing was moved: {1}. Add that version in a commit of its own first"
+        "its objects cannot be read at {0}, so nothing was moved: {1}. Mend its conversion webhook in a commit before this one"
     )]
-    Conversion(String, ApiError),
+    Unreadable(String, ApiError),
     #[error("these objects could not be written again, so the old version is kept: {}", summary(.0))]
     Objects(Vec<String>),
     #[error("someone changed its versions meanwhile")]
@@ -43,17 +43,15 @@ pub struct Migrator<'a> {
 impl Migrator<'_> {
     /// `crd` is the one that the plan was made from.
     pub async fn run(&self, mut crd: Arc<Live>) -> Result<(), MigrationError> {
-        let plan = self.plan;
-        // No version is cut off for a migration that the project would stop half way.
-        if let Some(gvk) = Migration::served_before(&crd.to_value()) {
-            self.list(&gvk).await?.iter().try_for_each(|live| self.writer.check(&live.key))?;
-        }
-        if let Some(versions) = &plan.rehearsal {
-            let before = crd.to_value()["spec"]["versions"].take();
-            crd = self.set_versions(crd, versions).await?;
-            if let Err(error) = self.list(&plan.target).await {
-                self.set_versions(crd, &before).await?;
-                return Err(MigrationError::Conversion(plan.target.version.clone(), error));
+        let (plan, before) = (self.plan, crd.to_value()["spec"]["versions"].take());
+        if before != plan.bridge {
+            if let Some(versions) = &plan.rehearsal {
+                crd = self.set_versions(crd, versions).await?;
+            }
+            match self.rehearse(&crd).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(error) => return self.set_versions(crd, &before).await.and(Err(error)),
             }
         }
         let crd = self.set_versions(crd, &plan.bridge).await?;
@@ -61,16 +59,40 @@ impl Migrator<'_> {
 
         let objects = self.list(&plan.target).await?;
         tracing::info!(crd = crd.key.name, to = plan.target.version, objects = objects.len(), "migrating");
-        let writes = Vec::from_iter(objects.into_iter().map(|live| self.rewrite(live)));
-        let failures = stream::iter(writes).buffer_unordered(WIDTH).collect::<Vec<_>>().await;
-        let failures = Vec::from_iter(failures.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten());
-        if !failures.is_empty() {
-            return Err(MigrationError::Objects(failures));
-        } else if plan.rewrites {
+        all_written(objects.into_iter().map(|live| self.rewrite(live)).collect()).await?;
+        if plan.rewrites {
             self.trim(&crd).await?;
         }
         tracing::info!(crd = crd.key.name, to = plan.target.version, "migrated");
         Ok(())
+    }
+
+    /// No version is cut off for a migration that could not end. Returns whether there is anything to do.
+    async fn rehearse(&self, crd: &Live) -> Result<bool, MigrationError> {
+        let Some(gvk) = self.plan.served_by(&crd.to_value()) else { return Ok(true) };
+        let mut objects = self.list(&gvk).await.map_err(|error| match error.is_outage() {
+            true => error.into(),
+            false => MigrationError::Unreadable(gvk.version.clone(), error),
+        })?;
+        objects.retain(|live| self.change(live).is_some());
+        let try_write = async |live: &Live| match self.writer.dry_run().patch(live, Patch::Merge(json!({}))).await {
+            Err(error) if error.is_outage() => Err(error),
+            answer => {
+                Ok(answer.err().filter(|error| !error.is_not_found()).map(|error| format!("{}: {error}", live.key)))
+            }
+        };
+        all_written(objects.iter().map(try_write).collect()).await?;
+        Ok(self.plan.rewrites || !objects.is_empty())
+    }
+
+    /// A write that changes nothing still stores the object afresh.
+    fn change(&self, live: &Live) -> Option<Patch> {
+        let dropped = Vec::from_iter(self.plan.dropped.iter().map(|it| live.key.at_version(it).api_version()));
+        let repair = |entries| {
+            Patch::IfUnchanged(vec![json!({"op": "add", "path": "/metadata/managedFields", "value": entries})])
+        };
+        let entries = Owners::of(&live.to_value(), true).moved(&dropped, &self.plan.target.api_version());
+        entries.map(repair).or(self.plan.rewrites.then(|| Patch::Merge(json!({}))))
     }
 
     /// The metadata of all objects, once the version is served.
@@ -101,18 +123,11 @@ impl Migrator<'_> {
         Ok(self.writer.patch(&crd, Patch::Operations(operations)).await?)
     }
 
-    /// A write that changes nothing still stores the object afresh. Returns why it could not be made.
+    /// Returns why it could not be written.
     async fn rewrite(&self, mut live: Live) -> Result<Option<String>, ApiError> {
-        let dropped = Vec::from_iter(self.plan.dropped.iter().map(|it| live.key.at_version(it).api_version()));
         let mut tries = 1..TRIES;
         loop {
-            let patch = match Owners::of(&live.to_value(), true).moved(&dropped, &self.plan.target.api_version()) {
-                Some(entries) => {
-                    Patch::IfUnchanged(vec![json!({"op": "add", "path": "/metadata/managedFields", "value": entries})])
-                }
-                None if self.plan.rewrites => Patch::Merge(json!({})),
-                None => return Ok(None),
-            };
+            let Some(patch) = self.change(&live) else { return Ok(None) };
             match self.writer.patch(&live, patch).await {
                 Ok(_) => return Ok(None),
                 Err(error) if error.is_outage() => return Err(error),
@@ -139,4 +154,13 @@ impl Migrator<'_> {
         let change = json!({"op": "add", "path": "/status/storedVersions", "value": [self.plan.target.version]});
         Ok(self.writer.of_status().patch(&crd, Patch::IfUnchanged(vec![change])).await.map(drop)?)
     }
+}
+
+/// Each write gives why it could not be made.
+async fn all_written(
+    writes: Vec<impl Future<Output = Result<Option<String>, ApiError>>>,
+) -> Result<(), MigrationError> {
+    let outcomes = stream::iter(writes).buffer_unordered(WIDTH).collect::<Vec<_>>().await;
+    let failures = Vec::from_iter(outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten());
+    if failures.is_empty() { Ok(()) } else { Err(MigrationError::Objects(failures)) }
 }

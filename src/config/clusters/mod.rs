@@ -29,6 +29,8 @@ pub struct ClusterSettings {
     pub exec_providers: Vec<String>,
     /// Where the Clusters of Cluster API are followed.
     pub cluster_api_namespaces: Namespaces,
+    /// The same, as written. A namespace that is named outright is trusted with any destination's name.
+    pub cluster_api_patterns: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,10 +74,17 @@ pub(super) fn resolve(resolver: &mut Resolver, clusters: file::Clusters) -> Clus
             Err(why) => resolver.refuse(&at, why),
         }
     }
-    let namespaces = Namespaces::new(&clusters.cluster_api_namespaces.unwrap_or_else(|| vec!["*".into()]));
+    let cluster_api_patterns = clusters.cluster_api_namespaces.unwrap_or_else(|| vec!["*".into()]);
+    let namespaces = Namespaces::new(&cluster_api_patterns);
     let cluster_api_namespaces =
         namespaces.map_err(|why| resolver.refuse("clusters.clusterApiNamespaces", why)).unwrap_or_default();
-    ClusterSettings { contexts, listed, exec_providers: clusters.exec_providers, cluster_api_namespaces }
+    ClusterSettings {
+        contexts,
+        listed,
+        exec_providers: clusters.exec_providers,
+        cluster_api_namespaces,
+        cluster_api_patterns,
+    }
 }
 
 /// A context's name, cluster and user. An error is what the kubeconfig is or has.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::definitions::Unmigrated;
+use super::definitions::{Unmigrated, due_definition};
 use super::operation::{FAILED, SUCCEEDED, is_under_way, selects};
 use super::view::{Setting, View};
 use super::{Pass, Stop, now, status};
@@ -240,19 +240,19 @@ impl Pass<'_> {
 
     /// Takes each CRD out of a heal until its migration is over.
     fn migrate_for_heal(&mut self, setting: &Setting, view: &View, keys: &mut Vec<ResourceKey>, fates: &mut Fates) {
-        for resource in view.resources.iter().filter(|it| it.key.is_crd() && keys.contains(&it.key)) {
-            match self.migrate(setting, resource) {
+        for (wanted, crd) in view.resources.iter().filter_map(due_definition).filter(|(it, _)| keys.contains(&it.key)) {
+            match self.migrate(setting, wanted, crd) {
                 None => continue,
                 Some(Unmigrated::Running(what)) => {
                     self.conditions.add(Condition::Waiting, format!("waiting for {what}"))
                 }
                 Some(Unmigrated::Failed(why)) => {
-                    self.memory.pacer.attempt([&resource.key], Instant::now());
+                    self.memory.pacer.attempt([&wanted.key], Instant::now());
                     self.conditions.add(Condition::Sync, why);
                     self.must_poll = true;
                 }
             }
-            fates.paced.insert(resource.key.clone(), "its migration".to_owned());
+            fates.paced.insert(wanted.key.clone(), "its migration".to_owned());
         }
         keys.retain(|key| !fates.paced.contains_key(key));
     }

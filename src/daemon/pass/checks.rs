@@ -30,7 +30,8 @@ impl Pass<'_> {
             held: &mut self.record.held_changes,
             confirmed: &self.state.spec.confirmed_changes,
             now: now(),
-            is_on_target: view.read.is_target,
+            is_one_off: !view.read.is_target
+                || self.app.operation.as_ref().is_some_and(|it| !it.initiated_by.automated),
         };
         let standing = ledger.update(objections, |key| is_selected(key) && !is_unknown(key));
         if view.read.is_target {

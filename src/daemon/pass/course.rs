@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::definitions::Unmigrated;
+use super::definitions::{Unmigrated, due_definition};
 use super::dependencies::UNSEEN;
 use super::hooks::run_of;
 use super::operation::selects;
@@ -188,10 +188,11 @@ impl<'p> Pass<'p> {
             }
             applied.clear();
         }
-        if let Some(halt) = self.await_migrations(it, &open).await? {
+        if let Some(halt) = self.await_migrations(it, wave).await? {
             return Ok(Some(halt));
         }
-        let plan = Plan::with(open.iter().filter_map(|key| it.resource(key)), it.fates, is_whole);
+        let early = it.fates.early.iter().filter(|_| open.iter().any(|key| it.fates.paced.contains_key(key)));
+        let plan = Plan::with(open.iter().copied().chain(early).filter_map(|key| it.resource(key)), it.fates, is_whole);
         let halt = self.run_plan(it, plan).await?;
         // Hooks that are under way are seen to their end, even if the wave has failed.
         let waits_for = self.run_hooks(it, &wave.hooks, halt.is_none()).await?;
@@ -204,21 +205,27 @@ impl<'p> Pass<'p> {
     }
 
     /// The whole wave waits, because it may take away the webhook that converts the objects.
-    async fn await_migrations(&mut self, it: &mut Try<'_>, keys: &HashSet<&ResourceKey>) -> Result<Option<Halt>, Stop> {
+    async fn await_migrations(&mut self, it: &mut Try<'_>, wave: &Wave) -> Result<Option<Halt>, Stop> {
+        let open = wave.objects.iter().filter(|key| key.is_crd() && !it.progress.is_settled(key));
+        let mut due = Vec::from_iter(open.filter_map(|key| due_definition(it.resource(key)?)));
+        for hook in wave.hooks.iter().filter(|hook| hook.wanted.key.is_crd() && !it.progress.is_made(hook)) {
+            let live = it.setting.destination.cluster.get(&hook.wanted.key, "v1").await?;
+            due.extend(live.map(|live| (&hook.wanted, live.into())));
+        }
         let (mut report, mut awaited) = (Report::default(), Vec::new());
-        for resource in keys.iter().filter(|key| key.is_crd()).filter_map(|key| it.resource(key)) {
+        for (wanted, crd) in due {
             self.ensure_current()?;
-            match self.migrate(it.setting, resource) {
+            match self.migrate(it.setting, wanted, crd) {
                 None => {}
                 Some(Unmigrated::Running(what)) => awaited.push(what),
                 Some(Unmigrated::Failed(why)) => report.steps.push(Step {
-                    key: resource.key.clone(),
-                    version: resource.version.clone(),
+                    key: wanted.key.clone(),
+                    version: "v1".into(),
                     outcome: Outcome::Failed(why),
                 }),
             }
         }
-        awaited.sort();
+
         Ok(self.take_in(it, report).await?.or(first_of(awaited).map(Halt::Waits)))
     }
 

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use super::fates::Selector;
 use super::view::{Setting, View};
 use super::{Pass, Stop};
@@ -14,7 +12,7 @@ use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::plan::crds::{Fate, Update};
 use crate::plan::desired::Wanted;
-use crate::plan::holds::Objection;
+use crate::plan::holds::{Grounds, Objection};
 use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::Fates;
 use crate::sync::migration::{MigrationError, Migrator, PROPAGATION};
@@ -38,14 +36,14 @@ struct Remembered {
     about: (String, String),
     made: Instant,
     lasts: Duration,
-    reason: String,
+    grounds: Grounds,
 }
 
 struct Running {
     /// The CRD's UID and manifest.
     about: (String, String),
-    task: Task<Result<(), MigrationError>>,
-    is_done: bool,
+    /// `None` once it has succeeded.
+    task: Option<Task<Result<(), MigrationError>>>,
     /// This pass has asked for it.
     is_wanted: bool,
 }
@@ -105,27 +103,23 @@ impl Pass<'_> {
             let documents = (live.to_value(), wanted.body(&setting.placement));
             let update = Update { live: &documents.0, wanted: &documents.1 };
             let warnings = update.warnings();
-            fates.notes.extend((!warnings.is_empty()).then(|| (live.key.clone(), summary(&warnings))));
-
-            let (about, refreshed) =
-                ((view.fingerprint.as_str().to_owned(), live.resource_version.clone()), self.memory.asks.refreshed());
-            let stands =
-                |it: &Remembered| it.about == about && it.made.elapsed() < it.lasts && refreshed < Some(it.made);
-            let remembered = match earlier.remove(&live.key).filter(|it| stands(it) && self.app.operation.is_none()) {
-                None => {
-                    let made = Instant::now();
-                    let reason = objection(setting, view, fates, is_selected, update).await?;
-                    reason.map(|reason| Remembered {
-                        about,
-                        made,
-                        lasts: (made.elapsed() * REST_FACTOR).min(LONGEST_REST),
-                        reason,
-                    })
+            if !warnings.is_empty() {
+                fates.notes.insert(live.key.clone(), summary(&warnings));
+            }
+            let (about, made) = ((view.fingerprint.as_str().to_owned(), live.resource_version.clone()), Instant::now());
+            let is_asked_afresh = |since| self.app.operation.is_some() || self.memory.asks.refreshed() >= Some(since);
+            let remembered = match earlier.remove(&live.key) {
+                Some(it) if it.about == about && it.made.elapsed() < it.lasts && !is_asked_afresh(it.made) => it,
+                _ => {
+                    let Some(grounds) = objection(setting, view, fates, is_selected, update).await? else { continue };
+                    Remembered { about, made, lasts: (made.elapsed() * REST_FACTOR).min(LONGEST_REST), grounds }
                 }
-                known => known,
             };
-            objections.extend(remembered.iter().map(|it| Objection::new(wanted, &live.uid, &it.reason)));
-            self.memory.definitions.objections.extend(remembered.map(|it| (live.key.clone(), it)));
+            objections.push(Objection::new(wanted, &live.uid, &remembered.grounds));
+            // A person's sync may leave out the objects whose change makes it harmless.
+            if self.app.operation.is_none() {
+                self.memory.definitions.objections.insert(live.key.clone(), remembered);
+            }
         }
         Ok(objections)
     }
@@ -137,8 +131,8 @@ impl Pass<'_> {
         view: &'v View,
         is_selected: Selector<'_>,
     ) -> Result<Vec<(&'v Wanted, Arc<Live>)>, Stop> {
-        let due = view.resources.iter().filter(|it| it.key.is_crd() && it.is_due() && is_selected(&it.key));
-        let mut all = Vec::from_iter(due.filter_map(|it| Some((it.wanted()?, it.observed()?.live.clone()))));
+        let mut all =
+            Vec::from_iter(view.resources.iter().filter(|it| is_selected(&it.key)).filter_map(due_definition));
         let hooks =
             view.desired.hooks.iter().map(|hook| &hook.wanted).filter(|it| it.key.is_crd() && is_selected(&it.key));
         for hook in hooks.filter(|it| setting.limits.permit_object(&it.key).is_ok()) {
@@ -149,46 +143,43 @@ impl Pass<'_> {
         Ok(all)
     }
 
-    /// Starts or looks in on the migration that this resource needs. `None` once it may be applied.
-    pub(super) fn migrate(&mut self, setting: &Setting, resource: &Resource) -> Option<Unmigrated> {
-        let Standing::Present(wanted, observed) = &resource.standing else { return None };
-        let crd = Some(observed.live.clone()).filter(|live| live.key.is_crd() && resource.is_due())?;
-        let documents = (crd.to_value(), wanted.body(&setting.placement));
-        let update = Update { live: &documents.0, wanted: &documents.1 };
+    /// Starts or looks in on the migration that this update needs. `None` once it may be applied.
+    pub(super) fn migrate(&mut self, setting: &Setting, wanted: &Wanted, crd: Arc<Live>) -> Option<Unmigrated> {
+        let update = Update { live: &crd.to_value(), wanted: &wanted.body(&setting.placement) };
         let (plan, about) = (update.migration()?, (crd.uid.clone(), wanted.manifest.json().to_owned()));
         let what = format!("the migration of {} to {}", crd.key, plan.target.version);
 
         let known = self.memory.definitions.migrations.remove(&crd.key).filter(|it| it.about == about);
         let mut running = known.unwrap_or_else(|| {
-            let (destination, limits, widened) =
-                (setting.destination.clone(), setting.limits.clone(), trial_body(update));
+            let (destination, limits, trial) =
+                (setting.destination.clone(), setting.limits.clone(), update.for_dry_run());
             let task = self.spawn(async move {
                 let (cluster, writer) = (&destination.cluster, destination.cluster.writer_for_app(&limits));
                 // Nothing is moved for a manifest that could not take the CRD's place afterwards.
-                writer.dry_run().apply(&crd.key, &widened).await?;
+                writer.dry_run().apply(&crd.key, &trial).await?;
                 Migrator { cluster, writer, plan: &plan }.run(crd).await
             });
-            Running { about, task, is_done: false, is_wanted: true }
+            Running { about, task: Some(task), is_wanted: true }
         });
-        match (!running.is_done).then(|| running.task.take()).flatten() {
+        match running.task.as_mut().and_then(Task::take) {
+            None => {}
+            Some(Ok(())) => running.task = None,
             Some(Err(MigrationError::Api(error))) if error.is_outage() => {
                 self.must_poll = true;
                 return Some(Unmigrated::Running(what));
             }
             Some(Err(error)) => return Some(Unmigrated::Failed(format!("{what} failed: {error}"))),
-            answer => running.is_done |= answer.is_some(),
         }
-        let unmigrated = (!running.is_done).then_some(Unmigrated::Running(what));
-        self.memory.definitions.migrations.insert(resource.key.clone(), Running { is_wanted: true, ..running });
+        let unmigrated = running.task.is_some().then_some(Unmigrated::Running(what));
+        self.memory.definitions.migrations.insert(wanted.key.clone(), Running { is_wanted: true, ..running });
         unmigrated
     }
 }
 
-/// The conversion stays out of it, since part of that may be an injector's.
-fn trial_body(update: Update<'_>) -> Value {
-    let mut body = update.with_dropped_versions();
-    body["spec"]["conversion"] = update.live["spec"]["conversion"].clone();
-    body
+/// A CRD that a sync would update.
+pub fn due_definition(resource: &Resource) -> Option<(&Wanted, Arc<Live>)> {
+    let (wanted, observed) = resource.wanted().zip(resource.observed())?;
+    (resource.key.is_crd() && resource.is_due()).then(|| (wanted, observed.live.clone()))
 }
 
 async fn objection(
@@ -197,7 +188,7 @@ async fn objection(
     fates: &Fates,
     is_selected: Selector<'_>,
     update: Update<'_>,
-) -> Result<Option<String>, Stop> {
+) -> Result<Option<Grounds>, Stop> {
     let name = |key: &ResourceKey| match setting.limits.permit_object(key) {
         Ok(()) => key.to_string(),
         Err(_) => "objects outside the project".to_owned(),

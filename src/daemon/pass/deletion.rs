@@ -99,12 +99,12 @@ impl Pass<'_> {
             return Ok(());
         }
         let mut findings = Findings { maybe_moved: peers.maybe_moved, ..Findings::default() };
-        let estate = self.estate_for_deletions(&setting, &resources, &doomed, &mut findings).await?;
+        let estate = self.estate_for_deletions(&setting, &resources, &doomed, Cause::Cascade, &mut findings).await?;
         let guard = self.guard(Cause::Cascade, &resources, &setting.options, &findings, "");
         let mut fates = Fates::judged(&resources, sort_out(), &guard);
         estate.iter().for_each(|it| fates.spare_for_cluster_api(&resources, it.as_ref().map_err(String::as_str)));
         fates.sequence(&resources);
-        estate.iter().flatten().for_each(|estate| self.pace_deletions(&resources, &mut fates, estate));
+        estate.iter().flatten().for_each(|estate| self.pace(&resources, &mut fates, &[], estate));
         self.must_poll |= fates.waits_for_cluster_api();
         self.note_hold(&fates, &resources);
 

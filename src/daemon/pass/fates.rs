@@ -59,7 +59,7 @@ impl Pass<'_> {
             is_provisional: behind,
             ..Findings::default()
         };
-        let estate = self.estate_for_deletions(setting, resources, &doomed, &mut findings).await?;
+        let estate = self.estate_for_deletions(setting, resources, &doomed, Cause::Prune, &mut findings).await?;
         let revision = view.read.revisions().join(",");
         let guard = self.guard(Cause::Prune, resources, options, &findings, &revision);
         if behind {

@@ -13,7 +13,7 @@ use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
 use crate::model::names::MACHINE_BUDGET;
 use crate::model::version::Version;
-use crate::plan::guard::Findings;
+use crate::plan::guard::{Cause, Findings};
 use crate::plan::holds::Objection;
 use crate::plan::machines::order::Order;
 use crate::plan::machines::skew::{self, Gate, Workload};
@@ -23,7 +23,9 @@ use crate::plan::steps::{Fates, Left};
 use crate::sync::machines;
 use crate::task::Task;
 
-const WORKLOAD_AGE: Duration = Duration::from_secs(20);
+/// After this a cluster is asked again, and after the next its last answer is no longer used meanwhile.
+const WORKLOAD_AGE: Duration = Duration::from_secs(60);
+const TOO_OLD: Duration = Duration::from_secs(120);
 
 /// What each Cluster that was asked has said. One that is slow must hold no worker.
 #[derive(Default)]
@@ -55,26 +57,21 @@ impl Pass<'_> {
         setting: &Setting,
         resources: &[Resource],
         doomed: &[&Observed],
+        cause: Cause,
         findings: &mut Findings,
     ) -> Result<Option<Result<Estate, String>>, Stop> {
         let keys = Vec::from_iter(doomed.iter().map(|it| &it.live.key));
-        if !removal::is_concerned(resources, &keys) {
+        if !removal::is_concerned(resources, &keys, cause) {
             return Ok(None);
         }
         let estate = Box::pin(self.estate(setting, &keys)).await?;
-        let clusters = keys.iter().filter(|key| Role::of(key) == Some(Role::Cluster));
-        findings
-            .machines
-            .extend(clusters.filter_map(|key| Some(((*key).clone(), estate.as_ref().ok()?.count_machines(key)))));
+        if let Ok(estate) = &estate {
+            findings.stakes = removal::stakes(resources, &keys, estate);
+        }
         Ok(Some(estate))
     }
 
-    /// For an Application that is being deleted.
-    pub(super) fn pace_deletions(&self, resources: &[Resource], fates: &mut Fates, estate: &Estate) {
-        self.pace(resources, fates, &[], estate);
-    }
-
-    fn pace(&self, resources: &[Resource], fates: &mut Fates, changes: &[Change], estate: &Estate) {
+    pub(super) fn pace(&self, resources: &[Resource], fates: &mut Fates, changes: &[Change], estate: &Estate) {
         let budget =
             self.app.metadata.annotations.get(MACHINE_BUDGET).and_then(|text| text.parse::<NonZeroUsize>().ok());
         let removals = removals(resources, fates);
@@ -85,6 +82,9 @@ impl Pass<'_> {
         let (deletions, applies): (Vec<_>, _) =
             waits.into_iter().partition(|(key, _)| removals.iter().any(|it| it.key == *key));
         fates.paced.extend(applies);
+        let old_members =
+            removals.iter().filter(|it| it.role == Role::Machine && it.is_control_plane()).map(|it| &it.key);
+        fates.early = old_members.filter(|key| deletions.iter().all(|(paced, _)| paced != *key)).cloned().collect();
         fates.spare_with_containers(
             resources,
             deletions.into_iter().map(|(key, what)| (key, Left::Paced(what))).collect(),
@@ -111,7 +111,8 @@ impl Pass<'_> {
         fates.notes.extend(changes.iter().filter_map(|it| Some((it.wanted.key.clone(), it.effect()?))));
         self.pace(&view.resources, fates, &changes, &estate);
 
-        let (gate, mut workloads) = (Gate { changes: &changes, estate: &estate }, HashMap::new());
+        let dropped = Vec::from_iter(view.resources.iter().filter(|it| it.extra().is_some()).map(|it| &it.key));
+        let (gate, mut workloads) = (Gate { changes: &changes, dropped: &dropped, estate: &estate }, HashMap::new());
         let answers =
             Vec::from_iter(gate.questions().into_iter().map(|cluster| (self.ask_workload(setting, &cluster), cluster)));
         for (answer, cluster) in answers {
@@ -129,16 +130,13 @@ impl Pass<'_> {
         }
         let objection = |change: &Change| {
             let uid = change.live.as_ref().and_then(|it| it.value["metadata"]["uid"].as_str()).unwrap_or_default();
-            Some(Objection::new(
-                view.desired.objects.get(&change.wanted.key)?,
-                uid,
-                &gate.objection(change, &workloads)?,
-            ))
+            let reason = gate.objection(change, &workloads)?;
+            Some(Objection::new(view.desired.objects.get(&change.wanted.key)?, uid, &reason.into()))
         };
         Ok(changes.iter().filter_map(objection).collect())
     }
 
-    /// `None` until the first answer, which wakes the app.
+    /// `None` until there is an answer, which wakes the app.
     fn ask_workload(&mut self, setting: &Setting, cluster: &ResourceKey) -> Option<Result<Workload, String>> {
         let known = self.memory.workloads.0.remove(cluster).filter(|it| self.memory.asks.refreshed() < Some(it.began));
         let mut asked = known.unwrap_or(Asked { began: Instant::now(), task: None, answer: None });
@@ -151,7 +149,8 @@ impl Pass<'_> {
             };
             asked.task = Some(self.spawn(ask));
         }
-        self.memory.workloads.0.entry(cluster.clone()).or_insert(asked).answer.clone()
+        let asked = self.memory.workloads.0.entry(cluster.clone()).or_insert(asked);
+        asked.answer.clone().filter(|_| asked.began.elapsed() < TOO_OLD)
     }
 
     /// The gate's other side: a cloud controller manager that an app deploys.
@@ -171,7 +170,7 @@ impl Pass<'_> {
                 let Some(version) = skew::cloud_controller_version(image) else { continue };
                 let api_server = Version::parse(&setting.destination.cluster.version().await?);
                 let why = api_server.and_then(|it| skew::cloud_controller("a cloud controller manager", version, it));
-                objections.extend(why.map(|why| Objection::new(wanted, uid, &why)));
+                objections.extend(why.map(|why| Objection::new(wanted, uid, &why.into())));
             }
         }
         Ok(objections)

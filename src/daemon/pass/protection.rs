@@ -18,7 +18,7 @@ use crate::drift::owners::{Owners, Role};
 use crate::model::condition::Condition;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
-use crate::model::names::{PROTECT, PROTECT_EXCEPT};
+use crate::model::names::{PROTECT, PROTECT_EXCEPT, PROTECTOR, PROTECTS};
 use crate::model::options::Options;
 use crate::model::state::{DriftClass, DriftRecord, FieldChange};
 use crate::plan::protection::{self, Policy};
@@ -43,7 +43,9 @@ impl Guarded {
 }
 
 fn digest(object: &Value) -> String {
-    hex::encode(&Sha256::digest(object["spec"].to_string())[..8])
+    let ours =
+        json!([object["spec"], object["metadata"]["labels"][PROTECTOR], object["metadata"]["annotations"][PROTECTS]]);
+    hex::encode(&Sha256::digest(ours.to_string())[..8])
 }
 
 impl Pass<'_> {
@@ -154,18 +156,16 @@ impl Pass<'_> {
                 return Ok(());
             }
             let writer = setting.destination.cluster.writer_for_app(&setting.limits);
-            let answer = match live {
-                // An apply would leave what others have added, and one added condition turns the policy off.
-                Some(live) => {
-                    writer
-                        .patch(
-                            live,
-                            Patch::Operations(vec![json!({"op": "add", "path": "/spec", "value": manifest["spec"]})]),
-                        )
-                        .await?
-                }
-                None => writer.apply(key, manifest).await?,
-            };
+            // An apply would leave what others have added, and one added condition turns the policy off.
+            if let Some(live) = live {
+                writer
+                    .patch(
+                        live,
+                        Patch::Operations(vec![json!({"op": "add", "path": "/spec", "value": manifest["spec"]})]),
+                    )
+                    .await?;
+            }
+            let answer = writer.apply(key, manifest).await?;
             if is_tampered {
                 self.memory.pacer.attempt([key], Instant::now());
                 self.record_tampering(key, object.as_ref());

@@ -46,7 +46,8 @@ impl Registrar {
         }
         let (writer, mut made) = (daemon.cluster.own_writer(DAEMON_MANAGER), made(daemon));
         let by_secret = daemon.home.clusters.all().into_iter().map(|it| (it.key.name.clone(), listed(&it.to_value())));
-        let declared = daemon.settings().config.clusters.listed.clone().into_iter().map(|it| (String::new(), it));
+        let config = &daemon.settings().config.clusters;
+        let declared = config.listed.iter().cloned().map(|it| (String::new(), it));
         let mut known = Vec::from_iter(by_secret.chain(declared));
         let (mut notices, mut outcome) = (BTreeSet::new(), Ok(()));
 
@@ -57,10 +58,13 @@ impl Registrar {
             let (earlier, name) = (made.remove(&live.key).map(|it| it.to_value()), secret_name(&live.key));
             let others = Vec::from_iter(known.iter().filter(|(secret, _)| *secret != name).map(|(_, it)| it));
             let Some(login) = login else { continue };
+            // With a bare name, a Cluster in any namespace could inherit the apps of one that is gone.
+            let bare =
+                Some(live.key.name.clone()).filter(|_| config.cluster_api_patterns.contains(&live.key.namespace));
             let body = login
                 .as_ref()
                 .map_err(Clone::clone)
-                .and_then(|login| secret(&live.key, &cluster, login, earlier.as_ref(), &others));
+                .and_then(|login| secret(&live.key, bare, &cluster, login, earlier.as_ref(), &others));
             match body {
                 Ok(body) if earlier.as_ref().is_some_and(|it| is_current(it, &body)) => {}
                 Ok(body) => {
@@ -89,6 +93,7 @@ impl Registrar {
 /// A Cluster takes neither the name nor the server of another destination, or it would get that one's apps.
 fn secret(
     key: &ResourceKey,
+    bare_name: Option<String>,
     cluster: &Value,
     login: &Login,
     earlier: Option<&Value>,
@@ -102,7 +107,7 @@ fn secret(
     let is_free = |name: &String| name != IN_CLUSTER_NAME && others.iter().all(|it| it.name.trim() != name);
     let name = earlier
         .map(|it| it.name)
-        .or_else(|| [key.name.clone(), format!("{}.{}", key.name, key.namespace)].into_iter().find(is_free));
+        .or_else(|| bare_name.into_iter().chain([format!("{}.{}", key.name, key.namespace)]).find(is_free));
     let mut labels = cluster["metadata"]["labels"].as_object().cloned().unwrap_or_default();
     labels.retain(|name, _| !name.starts_with("argocd.argoproj.io/"));
     labels.insert(SECRET_TYPE.into(), "cluster".into());

@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::schema::{Node, join};
-use super::{Trial, Update};
+use super::{Look, Trial, Update};
 use crate::drift::owners::Owners;
 use crate::model::condition::summary;
+use crate::model::fields::Fields;
+use crate::model::key::Gvk;
+use crate::plan::holds::Grounds;
 
 const MOST_NAMED: usize = 3;
 
@@ -24,6 +27,8 @@ enum Harm {
     Pruned(String),
     /// With the new type. The server then fails every apply, even one that corrects the value.
     Mistyped(String, String),
+    /// With the version that is not served.
+    Unseen(String),
 }
 
 #[derive(Default)]
@@ -45,10 +50,20 @@ impl Damage {
             found
         };
         let mut harms = harms_of(object);
+        if let Look::Blind(version) = trial.look {
+            self.0.entry(Harm::Unseen(version.to_owned())).or_default().insert(name.to_owned());
+        }
         if harms.is_empty() {
             return;
         }
         match fate() {
+            Fate::Applied(manifest)
+                if trial.look == Look::AtMovers
+                    && Gvk::new(manifest.text("apiVersion"), "").version != trial.against =>
+            {
+                return;
+            }
+            Fate::Untouched | Fate::Pruned if trial.look == Look::AtMovers => return,
             Fate::Untouched => {}
             Fate::Pruned => harms.retain(|harm| matches!(harm, Harm::Mistyped(..))),
             // A value that git put there and now takes out would go under the old schema too.
@@ -64,13 +79,16 @@ impl Damage {
         harms.into_iter().for_each(|harm| _ = self.0.entry(harm).or_default().insert(name.to_owned()));
     }
 
-    pub fn describe(&self) -> Option<String> {
+    pub fn grounds(&self) -> Option<Grounds> {
         let line = |(harm, objects): (&Harm, &BTreeSet<String>)| {
             let mut named = Vec::from_iter(objects.iter().take(MOST_NAMED).map(String::as_str)).join(", ");
             if objects.len() > MOST_NAMED {
                 named += &format!(" and {} more", objects.len() - MOST_NAMED);
             }
             match harm {
+                Harm::Unseen(version) => format!(
+                    "{version} is not served, so it cannot be seen what {named} would lose; serve it again first"
+                ),
                 Harm::Pruned(path) => format!("{path} would be erased from {named}"),
                 Harm::Mistyped(path, kind) => {
                     format!("{path} is no {kind} in {named}, which could not be applied again")
@@ -78,7 +96,11 @@ impl Damage {
             }
         };
         let lines = Vec::from_iter(self.0.iter().map(line));
-        (!lines.is_empty()).then(|| format!("{}. Keep the old schema, or first change those objects", summary(&lines)))
+        let reason = format!("{}. Keep the old schema, or first change those objects", summary(&lines));
+        let harm = |harm: &Harm| match harm {
+            Harm::Pruned(place) | Harm::Mistyped(place, _) | Harm::Unseen(place) => place.clone(),
+        };
+        (!lines.is_empty()).then(|| Grounds { reason, harms: self.0.keys().map(harm).collect() })
     }
 }
 
@@ -104,12 +126,13 @@ fn walk(path: &str, value: &Value, old: Option<Node<'_>>, new: Option<Node<'_>>,
     }
 }
 
-/// Whether it says no more than the old schema does: every object has that schema's defaults.
+/// Whether it says nothing: every object has the old schema's defaults, and Go writes a struct that is not set as `{}`.
 fn is_void(value: &Value, old: Option<Node<'_>>) -> bool {
     let default = old.map_or(&Value::Null, |old| &old.schema["default"]);
     match value {
         _ if value.is_null() || value == default => true,
-        Value::Object(fields) if !default.is_null() => fields
+        Value::Array(items) => items.is_empty() && default.is_null(),
+        Value::Object(fields) => fields
             .iter()
             .all(|(name, field)| default[name] == *field || is_void(field, old.and_then(|it| it.field(name)))),
         _ => false,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Update, has_webhook, kind_at, serves, storage, stored, version, versions};
+use super::{Update, drops_conversion, has_webhook, kind_at, serves, storage, stored, version, versions};
 use crate::model::fields::Fields;
 use crate::model::key::Gvk;
 
@@ -51,9 +51,12 @@ impl Update<'_> {
         versions(self.live).filter(|it| version(self.wanted, it.text("name")).is_none())
     }
 
-    /// The manifest as a dry run can take it before the migration.
-    pub fn with_dropped_versions(&self) -> Value {
+    /// The manifest as a dry run can take it: before the migration, and while an injector has part of the webhook.
+    pub fn for_dry_run(&self) -> Value {
         let mut all = self.wanted.clone();
+        if drops_conversion(self.wanted, self.live) {
+            all["spec"]["conversion"] = self.live["spec"]["conversion"].clone();
+        }
         let idle = self.dropped().cloned().map(|mut entry| {
             (entry["served"], entry["storage"]) = (false.into(), false.into());
             entry
@@ -77,8 +80,11 @@ impl Migration {
         })
     }
 
-    /// The version at which the objects can be listed before it begins.
-    pub fn served_before(live: &Value) -> Option<Gvk> {
+    /// The version at which the objects can be listed under this CRD: the target, if that is served yet.
+    pub fn served_by(&self, live: &Value) -> Option<Gvk> {
+        if serves(live, &self.target.version) {
+            return Some(self.target.clone());
+        }
         versions(live).find(|it| it["served"] == true).map(|it| kind_at(live, it.text("name")))
     }
 }

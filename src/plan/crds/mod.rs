@@ -16,9 +16,10 @@ use serde_json::Value;
 
 pub use self::damage::{Damage, Fate};
 pub use self::migration::Migration;
-use crate::drift::owners::Owners;
+use crate::drift::injected::{drops_conversion, has_webhook};
 use crate::model::fields::Fields;
 use crate::model::key::Gvk;
+use crate::model::names::MANAGER;
 
 /// A CRD as it is, and as it is to be.
 #[derive(Clone, Copy)]
@@ -31,7 +32,17 @@ pub struct Update<'a> {
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Trial<'a> {
     pub read_at: &'a str,
-    pub against: &'a str,
+    against: &'a str,
+    look: Look<'a>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Look<'a> {
+    AtAll,
+    /// Only a write at that version erases what it lacks, so only the objects count that the sync applies so.
+    AtMovers,
+    /// They may be stored at this version, which is not served, and no other shows all of its fields.
+    Blind(&'a str),
 }
 
 fn versions(definition: &Value) -> impl Iterator<Item = &Value> {
@@ -52,10 +63,6 @@ pub fn storage(definition: &Value) -> &str {
 
 fn stored(definition: &Value) -> impl Iterator<Item = &str> {
     definition["status"].list("storedVersions").iter().filter_map(Value::as_str)
-}
-
-fn has_webhook(definition: &Value) -> bool {
-    definition["spec"]["conversion"]["strategy"] == "Webhook"
 }
 
 pub fn kind_at(definition: &Value, version: &str) -> Gvk {
@@ -97,25 +104,46 @@ impl<'a> Update<'a> {
                 pairs.insert((from, self.refuge()));
             }
         }
-        let may_harm = |(from, to): &(&str, &str)| {
-            let [old, new] = self.schemas(from, to);
-            schema::changes(old, new).iter().any(schema::Change::may_harm)
+        let trial = |from: &'a str, against: &'a str, look| {
+            // Where no version is served, the look fails, which is not the same as finding nothing.
+            let any_served = versions(live).find(|it| it["served"] == true).map(|it| it.text("name"));
+            let read_at = [from, storage(live)].into_iter().find(|it| serves(live, it)).or(any_served).unwrap_or(from);
+            let hides = || !has_webhook(live) && Self { live, wanted: live }.narrows(from, read_at);
+            let is_blind = read_at != from && look == Look::AtAll && !self.is_bridged() && hides();
+            Trial { read_at, against, look: if is_blind { Look::Blind(from) } else { look } }
         };
-        // Where no version is served, the look fails, which is not the same as finding nothing.
-        let any_served = versions(live).find(|it| it["served"] == true).map(|it| it.text("name"));
-        let readable =
-            |from| [from, storage(live)].into_iter().find(|it| serves(live, it)).or(any_served).unwrap_or(from);
+        let trials = pairs.into_iter().map(|(from, to)| (from, to, Look::AtAll));
+        let trials = trials.chain(self.newly_unconverted().map(|to| (storage(live), to, Look::AtMovers)));
         let trials =
-            pairs.into_iter().filter(may_harm).map(|(from, against)| Trial { read_at: readable(from), against });
+            trials.filter(|(from, to, _)| self.narrows(from, to)).map(|(from, to, look)| trial(from, to, look));
         BTreeSet::from_iter(trials).into_iter().collect()
     }
 
-    /// An operator may set its webhook up itself, and then a manifest that is silent leaves it in place.
+    fn narrows(&self, from: &str, to: &str) -> bool {
+        let [old, new] = self.schemas(from, to);
+        schema::changes(old, new).iter().any(schema::Change::may_harm)
+    }
+
+    /// Whether a migration of ours has set its versions, which it does only once the check is passed.
+    fn is_bridged(&self) -> bool {
+        let is_bridge = |it: &Value| {
+            it["manager"] == MANAGER && it["operation"] == "Update" && it["fieldsV1"]["f:spec"].has("f:versions")
+        };
+        self.live["metadata"].list("managedFields").iter().any(is_bridge)
+    }
+
+    /// The versions, besides those for storage, that come to be served with no webhook.
+    fn newly_unconverted(&self) -> impl Iterator<Item = &'a str> {
+        let (live, wanted, keeps_a_webhook) = (self.live, self.wanted, self.keeps_a_webhook());
+        let served =
+            versions(wanted).map(|it| it.text("name")).filter(move |it| serves(wanted, it) && !keeps_a_webhook);
+        served.filter(move |it| {
+            (!serves(live, it) || has_webhook(live)) && ![storage(live), storage(wanted)].contains(it)
+        })
+    }
+
     fn keeps_a_webhook(&self) -> bool {
-        match self.wanted["spec"].has("conversion") {
-            true => has_webhook(self.wanted),
-            false => has_webhook(self.live) && !has_webhook(&Owners::of(self.live, true).applied_part(self.live)),
-        }
+        has_webhook(self.wanted) || (has_webhook(self.live) && !drops_conversion(self.wanted, self.live))
     }
 
     /// Where the objects of a dropped version go. To leave the storage version alone needs no new conversion.
@@ -135,16 +163,26 @@ impl<'a> Update<'a> {
 
     /// All that narrows, whether or not an object is harmed.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for name in versions(self.live).map(|it| it.text("name")) {
-            if version(self.wanted, name).is_none() {
-                warnings.push(format!("{name} is dropped, and any objects move to {}", self.refuge()));
-            } else if serves(self.live, name) && !serves(self.wanted, name) {
+        let (live, wanted, mut warnings) = (self.live, self.wanted, Vec::new());
+        let mut pairs = Vec::new();
+        for name in versions(live).map(|it| it.text("name")) {
+            if version(wanted, name).is_none() {
+                warnings.push(format!(
+                    "{name} is dropped, which cuts off its clients, and any objects move to {}",
+                    self.refuge()
+                ));
+            } else if serves(live, name) && !serves(wanted, name) {
                 warnings.push(format!("{name} is no longer served"));
             } else {
-                let [old, new] = self.schemas(name, name);
-                warnings.extend(schema::changes(old, new).iter().map(|change| format!("{name}: {change}")));
+                pairs.push((name, name));
             }
+        }
+        let new_storage = Some(storage(wanted)).filter(|it| *it != storage(live) && !self.keeps_a_webhook());
+        pairs.extend(new_storage.into_iter().chain(self.newly_unconverted()).map(|to| (storage(live), to)));
+        for (from, to) in pairs {
+            let ([old, new], place) =
+                (self.schemas(from, to), if from == to { from.to_owned() } else { format!("{from} to {to}") });
+            warnings.extend(schema::changes(old, new).iter().map(|change| format!("{place}: {change}")));
         }
         warnings
     }

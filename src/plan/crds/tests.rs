@@ -36,7 +36,7 @@ fn harm(old: &Value, new: &Value, spec: &Value) -> Option<String> {
     let (mut damage, live) =
         (Damage::default(), json!({"apiVersion": "g/v1", "metadata": {"name": "w"}, "spec": spec}));
     update.trials().iter().for_each(|trial| damage.examine(update, trial, "w", &live, || Fate::Untouched));
-    damage.describe().map(|text| text.split(". Keep").next().unwrap().to_owned())
+    damage.grounds().map(|it| it.reason.split(". Keep").next().unwrap().to_owned())
 }
 
 #[test]
@@ -51,6 +51,7 @@ fn only_a_live_value_that_no_longer_fits_is_harm() {
     let cases = [
         (&a, &none, json!({"a": ""}), Some("spec.a would be erased from w")),
         (&a, &none, json!({}), None),
+        (&object(json!({"a": a, "b": list(&text)})), &none, json!({"a": {}, "b": []}), None),
         (&a, &open, json!({"a": "x"}), None),
         (&open, &a, json!({"a": "x", "b": 1}), Some("spec.b would be erased from w")),
         (&list(&a), &list(&none), json!([{}, {"a": "x"}]), Some("spec[].a would be erased from w")),
@@ -91,7 +92,7 @@ fn a_value_that_git_withdraws_is_lost_only_if_another_writer_has_it_too() {
             json!({"metadata": {"managedFields": Vec::from_iter(managers.iter().map(entry))}, "spec": {"a": "x"}});
         let mut damage = Damage::default();
         damage.examine(update, &update.trials()[0], "w", &live, || Fate::Applied(json!({"spec": spec})));
-        damage.describe().is_some()
+        damage.grounds().is_some()
     };
     assert!(!is_held(&["windlass"], json!({})) && !is_held(&["argocd-controller"], json!({})));
     assert!(
@@ -106,10 +107,19 @@ fn objects_are_read_at_each_version_whose_values_reach_another_schema() {
     let trials = |live: &str, wanted: &str| {
         let own_field = |name: &str| object(json!({name: typed("string")}));
         let update = Update { live: &crd(live, own_field), wanted: &crd(wanted, own_field) };
-        Vec::from_iter(update.trials().iter().map(|it| format!("{}>{}", it.read_at, it.against))).join(" ")
+        Vec::from_iter(
+            update
+                .trials()
+                .iter()
+                .map(|it| format!("{}>{} {:?}", it.read_at, it.against, it.look).replace(" AtAll", "")),
+        )
+        .join(" ")
     };
     for (live, wanted, expected) in [
-        ("v1*", "v1* v2", ""),
+        ("v1*", "v1* v2", "v1>v2 AtMovers"),
+        ("v1* v2", "v1* v2", ""),
+        ("v1* v2 webhook", "v1* v2", "v1>v2 AtMovers"),
+        ("v1*- v2", "v2*", "v2>v2 Blind(\"v1\")"),
         ("v1*", "v1 v2*", "v1>v2"),
         ("v1*", "v1 v2* webhook", ""),
         ("v1*", "v2*", "v1>v2"),
@@ -117,7 +127,7 @@ fn objects_are_read_at_each_version_whose_values_reach_another_schema() {
         ("v1+ v2*", "v1 v2*", ""),
         ("v1 v2*", "v2*", ""),
         ("v1+ v2* webhook", "v1*", ""),
-        ("v1+ v2* webhook", "v1 v2*", "v1>v2"),
+        ("v1+ v2* webhook", "v1 v2*", "v1>v2 v2>v1 AtMovers"),
         // Half way through a migration, the old version is not served.
         ("v1+- v2*", "v1*", "v2>v1"),
     ] {
@@ -189,8 +199,8 @@ proptest! {
     fn no_harm_is_missed_for_want_of_a_look((old, value) in schema_with_value(), (new, _) in schema_with_value()) {
         let update = Update { live: &crd("v1*", |_| old.clone()), wanted: &crd("v1*", |_| new.clone()) };
         let mut damage = Damage::default();
-        damage.examine(update, &Trial { read_at: "v1", against: "v1" }, "w", &json!({"spec": value}), || Fate::Untouched);
-        prop_assert_eq!(damage.describe().is_some(), harm(&old, &new, &value).is_some());
+        damage.examine(update, &Trial { read_at: "v1", against: "v1", look: Look::AtAll }, "w", &json!({"spec": value}), || Fate::Untouched);
+        prop_assert_eq!(damage.grounds().is_some(), harm(&old, &new, &value).is_some());
         prop_assert_eq!(harm(&old, &old, &value), None);
     }
 

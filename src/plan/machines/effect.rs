@@ -1,7 +1,11 @@
 //! What a change does to Machines, in words for a plan.
 
+use serde_json::Value;
+
 use super::Change;
-use crate::model::cluster_api::{Object, Role};
+use crate::model::cluster_api::{self, Object, Role};
+use crate::model::fields::Fields;
+use crate::model::live::annotation;
 
 const KUBEADM: &str = "kubeadmConfigSpec";
 
@@ -20,7 +24,7 @@ pub(super) fn causes(before: &Object, after: &Object, fields: &[&str]) -> Vec<&'
     causes
 }
 
-fn machines(count: Option<u64>) -> String {
+pub(super) fn machines(count: Option<u64>) -> String {
     match count {
         Some(1) => "1 Machine".to_owned(),
         Some(count) => format!("{count} Machines"),
@@ -35,22 +39,48 @@ impl Change {
             Some((old, new)) if *name == "version" => format!("version {old} to {new}"),
             _ => name.to_string(),
         };
-        let causes = Vec::from_iter(self.causes.iter().map(cause)).join(", ");
-        let [had, asked] = [live, wanted].map(|it| it.value["spec"]["replicas"].as_u64());
-        let is_autoscaled =
-            crate::model::cluster_api::is_autoscaled(|name| crate::model::live::annotation(&wanted.value, name));
-        let fewer =
-            had.zip(asked).and_then(|(had, asked)| had.checked_sub(asked)).filter(|it| *it > 0 && !is_autoscaled);
-        let count = live.machines().filter(|_| !is_autoscaled || !live.value["status"].is_null());
-        let count = count.map(|count| count.saturating_sub(fewer.unwrap_or(0)));
-        let replaced = self.replaces().then(|| match live.key.kind.as_str() {
-            "MachineSet" => format!("replaces no Machine: a MachineSet uses its new {causes} only for new ones"),
-            "Machine" => format!("changes 1 Machine in place ({causes})"),
-            _ => format!("replaces {} ({causes})", machines(count)),
-        });
-        let removed = fewer.map(|count| format!("removes {}", machines(Some(count))));
+        let (causes, fewer) = (Vec::from_iter(self.causes.iter().map(cause)).join(", "), fewer(live, wanted));
+        let count = live.machines().filter(|_| !is_autoscaled(wanted) || live.value.has("status"));
+        let count = count.zip(fewer).map(|(count, fewer)| count.saturating_sub(fewer));
+        let replaced = match live.key.kind.as_str() {
+            _ if !self.replaces() => {
+                self.may_replace.then(|| format!("may replace {} (class or variables)", machines(count)))
+            }
+            "MachineSet" => Some(format!("replaces no Machine: a MachineSet uses its new {causes} only for new ones")),
+            "Machine" => Some(format!("changes 1 Machine ({causes})")),
+            _ => Some(format!("replaces {} ({causes})", machines(count))),
+        };
+        let removed = match fewer {
+            Some(0) => None,
+            Some(_) => Some(format!("removes {}", machines(fewer))),
+            None => Some("removes a pool with all its Machines".to_owned()),
+        };
         replaced.into_iter().chain(removed).reduce(|one, two| format!("{one}, and {two}"))
     }
+}
+
+fn is_autoscaled(object: &Object) -> bool {
+    cluster_api::is_autoscaled(|name| annotation(&object.value, name))
+}
+
+/// How many Machines go for good. `None` if a topology loses a pool of no stated size.
+fn fewer(before: &Object, after: &Object) -> Option<u64> {
+    let less = |had: &Value, asked: &Value| {
+        had["replicas"].as_u64().zip(asked["replicas"].as_u64()).map_or(0, |(had, asked)| had.saturating_sub(asked))
+    };
+    let [old, new] = [before, after].map(|it| &it.value["spec"]);
+    if before.role != Role::Cluster {
+        return Some(if is_autoscaled(after) { 0 } else { less(old, new) });
+    }
+    let (old, new) = (&old["topology"], &new["topology"]);
+    let mut count = less(&old["controlPlane"], &new["controlPlane"]);
+    for list in ["machineDeployments", "machinePools"] {
+        for pool in old["workers"].list(list) {
+            let successor = new["workers"].list(list).iter().find(|it| it["name"] == pool["name"]);
+            count += successor.map(|it| less(pool, it)).or(pool["replicas"].as_u64())?;
+        }
+    }
+    Some(count)
 }
 
 pub fn of_deletion(object: &Object) -> String {

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 
 use super::resource::Resource;
 use crate::model::cluster_api::{self, Object, Role, cluster_key};
+use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::version::Version;
@@ -25,6 +26,8 @@ pub struct Change {
     wave: i64,
     /// The fields that make it replace Machines.
     causes: Vec<&'static str>,
+    /// Its topology changes in a way whose outcome depends on its class.
+    may_replace: bool,
 }
 
 impl Change {
@@ -38,11 +41,27 @@ impl Change {
     /// `fields` are those that differ.
     pub fn new(live: Option<Object>, wanted: Object, wave: i64, fields: &[&str]) -> Self {
         let causes = live.as_ref().map(|live| effect::causes(live, &wanted, fields)).unwrap_or_default();
-        Self { wanted, live, wave, causes }
+        let is_weighty = |field: &&str| {
+            field.starts_with("spec.topology.")
+                && [".class", ".variables", ".failureDomain"].iter().any(|it| field.contains(it))
+        };
+        Self { wanted, live, wave, causes, may_replace: fields.iter().any(is_weighty) }
     }
 
     fn replaces(&self) -> bool {
         !self.causes.is_empty()
+    }
+
+    /// Why a Cluster may not be given another control plane or other infrastructure unasked.
+    fn repointing(&self) -> Option<String> {
+        let live = self.live.as_ref().filter(|it| it.role == Role::Cluster)?;
+        let field = ["controlPlaneRef", "infrastructureRef"]
+            .into_iter()
+            .find(|it| self.causes.contains(it) && live.value["spec"].has(it))?;
+        let name = live.value["spec"][field].text("name");
+        Some(format!(
+            "spec.{field} no longer names {name}, so the cluster would lose that and start afresh. Keep the old name"
+        ))
     }
 
     /// The version, if it is a new one.
@@ -98,10 +117,6 @@ impl Estate {
     fn members(&self, cluster: &ResourceKey) -> impl Iterator<Item = &Object> + use<'_> {
         let cluster = cluster.clone();
         self.objects.iter().filter(move |it| self.cluster_of(it) == cluster)
-    }
-
-    pub fn count_machines(&self, cluster: &ResourceKey) -> usize {
-        self.members(cluster).filter(|it| it.role == Role::Machine).count()
     }
 
     /// The versions of a cluster's API servers, which differ during an upgrade.

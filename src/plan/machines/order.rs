@@ -8,6 +8,8 @@ use super::{Change, Estate};
 use crate::health::{HealthCode, cluster_api as health};
 use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
+use crate::model::live::annotation;
+use crate::model::names::AWAIT_CONTROL_PLANE;
 
 /// For each object, what it waits for.
 pub type Waits = HashMap<ResourceKey, String>;
@@ -24,9 +26,31 @@ pub struct Order<'a> {
 /// A bare Machine that is to be made, changed or deleted.
 struct Step<'a> {
     machine: &'a Object,
-    /// Deletions come after every wave.
-    wave: i64,
+    stage: Stage,
     is_new: bool,
+}
+
+/// No step begins while one of an earlier stage is left. Field order is that order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Stage {
+    is_worker: bool,
+    is_deletion: bool,
+    wave: i64,
+}
+
+impl<'a> Step<'a> {
+    fn apply(change: &'a Change) -> Self {
+        let stage = Stage { is_worker: !change.wanted.is_control_plane(), is_deletion: false, wave: change.wave };
+        Self { machine: &change.wanted, stage, is_new: change.live.is_none() }
+    }
+
+    fn deletion(machine: &'a Object) -> Self {
+        Self {
+            machine,
+            stage: Stage { is_worker: !machine.is_control_plane(), is_deletion: true, wave: 0 },
+            is_new: false,
+        }
+    }
 }
 
 impl Order<'_> {
@@ -51,7 +75,8 @@ impl Order<'_> {
         let running = self.estate.api_servers(cluster).into_iter().min();
         // A new cluster's objects need each other, and Cluster API makes them in order.
         let is_early = worker.new_version().zip(running).is_some_and(|(new, running)| new.ahead_of(running) > 0);
-        if worker.wanted.is_control_plane() || !(worker.replaces() || is_early) {
+        let is_urgent = annotation(&worker.wanted.value, AWAIT_CONTROL_PLANE) == Some("false") && !is_early;
+        if worker.wanted.is_control_plane() || is_urgent || !(worker.replaces() || is_early) {
             return None;
         }
         let is_pending = |it: &&&Change| {
@@ -61,7 +86,7 @@ impl Order<'_> {
             let hint = if first.wave > worker.wave { "; it is in a later wave, so correct the waves" } else { "" };
             return Some(format!("the control plane {} to go first{hint}", first.wanted.key));
         }
-        self.estate.members(cluster).filter(|it| it.is_control_plane()).find_map(|it| {
+        let unfinished = self.estate.members(cluster).filter(|it| it.is_control_plane()).find_map(|it| {
             let how = match it.role {
                 Role::ControlPlane => health::unfinished(it),
                 Role::Machine => trouble(it).filter(|_| it.is_bare()),
@@ -69,11 +94,13 @@ impl Order<'_> {
                 _ => it
                     .version()
                     .zip(running)
-                    .filter(|(asked, running)| !asked.fits(*running))
+                    .filter(|(asked, running)| !asked.fits(*running) && running < asked)
                     .map(|(_, running)| format!("It runs {running}")),
             };
             Some(format!("the control plane {} to finish ({})", it.key, how?))
-        })
+        });
+        unfinished
+            .or_else(|| running.filter(|_| is_early).map(|running| format!("the last API server at {running} to go")))
     }
 
     fn within_budget(&self, cluster: &ResourceKey, changes: &[&Change], removals: &[&Object]) -> Waits {
@@ -84,13 +111,12 @@ impl Order<'_> {
         }
         let applies = machines().filter(|it| it.replaces() || it.live.is_none());
         let mut steps =
-            Vec::from_iter(applies.map(|it| Step { machine: &it.wanted, wave: it.wave, is_new: it.live.is_none() }));
-        steps.extend(removals.iter().map(|machine| Step { machine, wave: i64::MAX, is_new: false }));
+            Vec::from_iter(applies.map(|it| Step::apply(it)).chain(removals.iter().map(|it| Step::deletion(it))));
         let bare = self.estate.members(cluster).filter(|it| it.is_bare());
         let mut troubled = Vec::from_iter(bare.filter_map(|it| Some((it, trouble(it)?))));
         troubled.sort_by_key(|(it, _)| &it.key);
         let is_out = |step: &Step<'_>| step.is_new || troubled.iter().any(|(it, _)| it.key == step.machine.key);
-        steps.sort_by_key(|it| (it.wave, !it.machine.is_control_plane(), !is_out(it), &it.machine.key));
+        steps.sort_by_key(|it| (it.stage, !is_out(it), &it.machine.key));
 
         let (mut waits, mut begun) = (Waits::new(), Vec::<&Step<'_>>::new());
         for step in &steps {
@@ -102,10 +128,10 @@ impl Order<'_> {
             awaited.extend(begun.iter().map(|it| (it.machine, format!("{} to go first", it.machine.key))));
             // Two members of etcd out at once can cost its quorum.
             let member = awaited.iter().find(|(it, _)| it.is_control_plane() && step.machine.is_control_plane());
-            let earlier = (step.wave > steps[0].wave).then(|| format!("{} to go first", steps[0].machine.key));
+            let earlier = (step.stage > steps[0].stage).then(|| format!("{} to go first", steps[0].machine.key));
             let obstacle =
                 member.or(awaited.first().filter(|_| awaited.len() >= self.budget)).map(|(_, what)| what.clone());
-            let is_idle = step.wave == i64::MAX && step.machine.node().is_none();
+            let is_idle = step.stage.is_deletion && step.stage.is_worker && step.machine.is_unprovisioned();
             match obstacle.or(earlier).filter(|_| !is_idle) {
                 Some(what) => _ = waits.insert(step.machine.key.clone(), what),
                 None => begun.push(step),

@@ -2,18 +2,69 @@
 
 use std::collections::HashMap;
 
-use super::Estate;
-use crate::model::cluster_api::{self, Role};
+use super::{Change, Estate, effect};
+use crate::model::cluster_api::{self, Object, Role};
 use crate::model::key::ResourceKey;
+use crate::plan::guard::Cause;
 use crate::plan::resource::Resource;
 use crate::plan::steps::{Fates, Left};
 
 /// Whether Cluster API may depend on any of the objects that are to go.
-pub fn is_concerned(resources: &[Resource], doomed: &[&ResourceKey]) -> bool {
-    let is_template =
-        |key: &&ResourceKey| key.kind.ends_with("MachineTemplate") || key.kind.ends_with("ConfigTemplate");
-    !doomed.is_empty()
-        && (resources.iter().any(|it| cluster_api::is_related(&it.key)) || doomed.iter().any(is_template))
+pub fn is_concerned(resources: &[Resource], doomed: &[&ResourceKey], cause: Cause) -> bool {
+    // A prune looks into a Namespace anyway.
+    let may_matter = |key: &&ResourceKey| {
+        key.kind.ends_with("MachineTemplate")
+            || key.kind.ends_with("ConfigTemplate")
+            || (key.is_namespace() && cause == Cause::Cascade)
+    };
+    !doomed.is_empty() && (resources.iter().any(|it| cluster_api::is_related(&it.key)) || doomed.iter().any(may_matter))
+}
+
+/// Why each of `doomed` that would cost a cluster, or its workers along with that, has to be held.
+pub fn stakes(resources: &[Resource], doomed: &[&ResourceKey], estate: &Estate) -> HashMap<ResourceKey, String> {
+    let is_dropped =
+        |key: &ResourceKey| resources.iter().any(|it| it.key == *key && it.extra().is_some_and(|it| !it.going));
+    let arrivals =
+        Vec::from_iter(resources.iter().filter_map(Change::of).filter(|it| it.live.is_none()).map(|it| it.wanted));
+    let stake = |key: &ResourceKey| {
+        if key.is_namespace() {
+            let is_lost = |it: &&Object| {
+                it.role == Role::Cluster
+                    && it.key.namespace == key.name
+                    && !it.is_deleting()
+                    && !doomed.contains(&&it.key)
+            };
+            return estate.objects.iter().find(is_lost).map(|it| format!("it holds {}", it.key));
+        }
+        let object = estate.objects.iter().find(|it| it.key == *key)?;
+        let cluster = estate.cluster_of(object);
+        let machines = || estate.members(&cluster).filter(|it| it.role == Role::Machine);
+        let head = estate
+            .members(&cluster)
+            .find(|it| matches!(it.role, Role::Cluster | Role::ControlPlane) && is_dropped(&it.key));
+        match (object.role, head) {
+            (Role::Cluster, _) => Some(format!(
+                "it is a whole cluster, with {} and all its data",
+                effect::machines(Some(machines().count() as u64))
+            )),
+            (Role::ControlPlane, _) => None,
+            (_, Some(head)) => Some(format!("it belongs with {}, which is dropped too", head.key)),
+            (Role::Machine, None) if object.is_control_plane() => {
+                let new = arrivals.iter().filter(|it| it.role == Role::Machine && estate.cluster_of(it) == cluster);
+                let members = machines().filter(|it| !it.is_deleting()).chain(new).filter(|it| it.is_control_plane());
+                let (going, staying): (Vec<_>, Vec<_>) = members.partition(|it| doomed.contains(&&it.key));
+                (going.len() > staying.len()).then(|| {
+                    format!(
+                        "its control plane would lose {} and keep {}",
+                        effect::machines(Some(going.len() as u64)),
+                        staying.len()
+                    )
+                })
+            }
+            _ => None,
+        }
+    };
+    doomed.iter().filter_map(|key| Some(((*key).clone(), stake(key)?))).collect()
 }
 
 impl Fates {

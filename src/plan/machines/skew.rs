@@ -16,6 +16,8 @@ pub struct Workload {
 
 pub struct Gate<'a> {
     pub changes: &'a [Change],
+    /// The objects that git no longer has.
+    pub dropped: &'a [&'a ResourceKey],
     pub estate: &'a Estate,
 }
 
@@ -34,6 +36,10 @@ impl Gate<'_> {
     }
 
     pub fn objection(&self, change: &Change, workloads: &HashMap<ResourceKey, Workload>) -> Option<String> {
+        change.repointing().or_else(|| self.skew(change, workloads))
+    }
+
+    fn skew(&self, change: &Change, workloads: &HashMap<ResourceKey, Workload>) -> Option<String> {
         let (version, cluster) = (change.new_version()?, self.estate.cluster_of(&change.wanted));
         let workload = workloads.get(&cluster);
         // A kubelet may skip minor versions only by way of a new Machine.
@@ -73,6 +79,7 @@ impl Gate<'_> {
         let changed = Vec::from_iter(self.changes.iter().map(|it| &it.wanted).filter(is_ours));
         let staying =
             self.estate.members(cluster).filter(|it| is_ours(it) && changed.iter().all(|new| new.key != it.key));
+        let staying = staying.filter(|it| !it.is_deleting() && !self.dropped.contains(&&it.key));
         let all = Vec::from_iter(staying.chain(changed.iter().copied()));
         // Each of these sets the version of the next.
         let lowest = |role| all.iter().filter(|it| it.role == role).filter_map(|it| it.version()).min();
@@ -85,7 +92,7 @@ impl Gate<'_> {
 pub fn objection_in_git(change: &Change) -> Option<String> {
     let mut estate = Estate::default();
     estate.objects.extend(change.live.clone());
-    Gate { changes: std::slice::from_ref(change), estate: &estate }.objection(change, &HashMap::new())
+    Gate { changes: std::slice::from_ref(change), dropped: &[], estate: &estate }.objection(change, &HashMap::new())
 }
 
 fn skipped(from: Version, to: Version) -> Option<String> {

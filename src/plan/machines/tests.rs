@@ -58,8 +58,11 @@ impl Case {
     }
 
     fn objections(&self, workload: Option<Workload>) -> String {
-        let (gate, known) =
-            (Gate { changes: &self.changes, estate: &self.estate }, workload.map(|it| (cluster_key("n", "c"), it)));
+        let dropped = Vec::from_iter(self.removals.iter().map(|it| &it.key));
+        let (gate, known) = (
+            Gate { changes: &self.changes, dropped: &dropped, estate: &self.estate },
+            workload.map(|it| (cluster_key("n", "c"), it)),
+        );
         let workloads = HashMap::from_iter(known);
         self.changes.iter().filter_map(|it| gate.objection(it, &workloads)).collect()
     }
@@ -67,7 +70,7 @@ impl Case {
 
 #[test]
 fn versions_that_do_not_fit_are_held() {
-    let cases: [(&[&str], &[&str], &str); 14] = [
+    let cases: [(&[&str], &[&str], &str); 15] = [
         (&[], &["KubeadmControlPlane p 1.33.0", "MachinePool w 1.33.5"], ""),
         (&[], &["KubeadmControlPlane p 1.33.0", "MachinePool w 1.34.0"], "ahead of"),
         (&["Cluster c 1.32.0"], &["Cluster c 1.34.0"], "skips"),
@@ -86,6 +89,7 @@ fn versions_that_do_not_fit_are_held() {
         (&["KubeadmControlPlane p 1.33.0", "Machine w 1.31.0"], &["Machine w 1.33.0"], "skips"),
         (&["Machine a 1.32.0 cp", "Machine b 1.33.0 cp"], &["Machine b 1.34.0 cp"], "skips"),
         (&["Machine a 1.32.0 cp", "Machine w 1.32.0"], &["Machine b 1.33.0 cp", "Machine w 1.33.0"], ""),
+        (&["Machine a 1.32.0 cp", "Machine b 1.33.0 cp"], &["-Machine a 1.32.0", "Machine w 1.33.0"], ""),
         (&["Machine a 1.33.0 cp"], &["Machine b 1.32.0 cp"], "go back"),
     ];
     for (cluster, git, expected) in cases {
@@ -113,7 +117,7 @@ fn a_cloud_controller_manager_is_known_by_its_image() {
 
 #[test]
 fn changes_go_in_order() {
-    let cases: [(&[&str], &[&str], usize, &str); 11] = [
+    let cases: [(&[&str], &[&str], usize, &str); 13] = [
         (
             &[],
             &["KubeadmControlPlane p 1.33.0", "MachinePool w 1.33.0", "Machine a 1.33.0", "Machine b 1.33.0"],
@@ -147,6 +151,18 @@ fn changes_go_in_order() {
             1,
             "b",
         ),
+        (
+            &["Machine a 1.32.0 cp nodeless", "Machine b 1.32.0 cp nodeless"],
+            &["-Machine a 1.32.0", "-Machine b 1.32.0"],
+            2,
+            "a",
+        ),
+        (
+            &["GCPManagedControlPlane p 1.33.2 runs=1.33.5-gke.1", "MachinePool w 1.33.0"],
+            &["MachinePool w 1.33.2"],
+            1,
+            "w",
+        ),
         (&["Machine a 1.32.0 sick"], &["-Machine a 1.32.0", "Machine b 1.32.0"], 1, "b"),
         (
             &["Machine a 1.32.0", "Machine b 1.32.0", "Machine c 1.32.0"],
@@ -174,6 +190,19 @@ fn a_topology_uses_its_class_and_the_class_its_templates() {
         uses,
         ["Cluster n/c uses ClusterClass n/class", "ClusterClass n/class uses FakeMachineTemplate n/small"]
     );
+}
+
+#[test]
+fn a_plan_counts_the_machines_of_a_topology() {
+    let cluster = |pools: Value| {
+        let topology =
+            json!({"version": "v1.33.0", "controlPlane": {"replicas": 3}, "workers": {"machineDeployments": pools}});
+        Object::new(&cluster_key("n", "c"), || json!({"spec": {"topology": topology}})).unwrap()
+    };
+    let before = cluster(json!([{"name": "a", "replicas": 30}, {"name": "b", "replicas": 20}]));
+    let change =
+        Change::new(Some(before), cluster(json!([{"name": "b", "replicas": 2}])), 0, &["spec.topology.classRef.name"]);
+    assert_eq!(change.effect().unwrap(), "may replace 5 Machines (class or variables), and removes 48 Machines");
 }
 
 proptest! {
