@@ -118,7 +118,11 @@ fn a_cloud_controller_manager_has_to_fit_its_cluster() {
 fn one_commit_upgrades_a_fleet_cluster_by_cluster() {
     let (rig, names) = (rig("machines-fleet"), ["staging", "prod"]);
     let commit = |version: &str| {
-        names.iter().for_each(|name| rig.write_cluster(name, version, version));
+        for name in names {
+            rig.write_cluster(name, version, version);
+            let template = object(TEMPLATE, &format!("{name}-{version}"), json!({}));
+            rig.repo.write(&format!("{name}/template.json"), template.to_string());
+        }
         rig.repo.commit(version);
     };
     commit("v1.32.1");
@@ -134,6 +138,10 @@ fn one_commit_upgrades_a_fleet_cluster_by_cluster() {
     names.iter().for_each(|name| rig.finish_cluster(name));
     rig.await_health("prod", "Healthy");
 
+    // A template that stays in use holds up no later cluster.
+    rig.provide(object("MachineSet", "user", workers("other", "v1.32.1", "staging-v1.32.1")["spec"].take()));
+    commit("v1.34.0");
+    rig.held("staging", "skips a minor version");
     commit("v1.33.0");
     let order = names.map(|name| [(CONTROL_PLANE, name), (WORKERS, name)]).concat();
     for (index, (kind, name)) in order.iter().enumerate() {
@@ -146,6 +154,10 @@ fn one_commit_upgrades_a_fleet_cluster_by_cluster() {
         rig.finish(kind, name);
     }
     rig.await_health("prod", "Healthy");
+    assert_eq!(["staging-v1.32.1", "prod-v1.32.1"].map(|name| rig.is_going(TEMPLATE, name)), [false, true]);
+    rig.cluster.delete(&rig.place("MachineSet", "user"));
+    rig.refresh("staging");
+    wait::that("the old template to go", || rig.is_going(TEMPLATE, "staging-v1.32.1"));
 }
 
 #[test]
@@ -197,7 +209,7 @@ fn v1beta1_is_ordered_and_judged_too() {
         }
     };
     let report = |line: &str, more: Value| {
-        rig.report(CONTROL_PLANE, "prod", with(json!({"conditions": conditions(line, "")}), more))
+        rig.report(CONTROL_PLANE, "prod", with(json!({"conditions": conditions(line, "so it is")}), more))
     };
     write("v1.32.1");
     rig.deploy("prod", json!({}));

@@ -1,7 +1,6 @@
 //! One object's comparison: suspects found locally, then settled by the server's own answer.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde_json::Value;
 
@@ -16,6 +15,7 @@ use crate::model::key::ResourceKey;
 use crate::model::meta::Time;
 use crate::model::names::{CRD_TRACKING_ID, INSTALLATION_ID};
 use crate::model::redact;
+use crate::model::stamp;
 use crate::model::state::{DriftClass, FieldChange};
 
 /// The longest value, in characters, that a report keeps.
@@ -240,7 +240,7 @@ impl<'a> Comparison<'a> {
 }
 
 fn fingerprint(suspect: &Suspect) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(suspect)
+    stamp::of(suspect)
 }
 
 /// Free-form parts of custom resources keep a null, where it means something: it drops a Helm default, for one.

@@ -26,6 +26,7 @@ pub mod remembered;
 pub mod selector;
 pub mod set;
 pub mod shape;
+pub mod stamp;
 pub mod state;
 pub mod tenancy;
 pub mod tree;

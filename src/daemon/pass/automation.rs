@@ -44,7 +44,7 @@ impl Pass<'_> {
         self.note_differences(view);
         self.awaits_controller = self.awaits_controller(view);
         if self.app.metadata.controller().is_some() {
-            self.turn = Some((self.stand(setting, view), view.fingerprint.as_str().to_owned()));
+            self.turn = Some((self.stand(setting, view).await?, view.fingerprint.as_str().to_owned()));
         }
         if !view.read.is_target && self.draft.settles_operation {
             self.daemon.queue.wake(self.name(), self.priority);

@@ -7,7 +7,7 @@ use crate::model::condition::{Condition, summary};
 use crate::model::key::ResourceKey;
 use crate::model::state::{Effect, HeldChange};
 use crate::plan::holds::{self, Ledger};
-use crate::plan::steps::{Fates, Left};
+use crate::plan::steps::Fates;
 
 const MOST_EFFECTS: usize = 50;
 
@@ -39,12 +39,6 @@ impl Pass<'_> {
                 |(object, text): (&ResourceKey, &String)| Effect { object: object.clone(), text: text.clone() };
             self.record.effects = fates.notes.iter().take(MOST_EFFECTS).map(effect).collect();
         }
-        self.in_use = fates
-            .spared
-            .iter()
-            .filter(|(_, left)| matches!(left, Left::InUse(_)))
-            .map(|(key, _)| key.clone())
-            .collect();
         // No watch tells when the objects of others have changed.
         self.must_poll |= !standing.is_empty() || fates.waits_for_cluster_api();
         Ok(standing)

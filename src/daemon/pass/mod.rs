@@ -146,8 +146,6 @@ struct Pass<'a> {
     awaits_controller: bool,
     is_rolled: bool,
     machine_turn: Option<machines::Turn>,
-    /// The extra objects that Cluster API still needs.
-    in_use: Vec<ResourceKey>,
     /// For a set's app that could be compared: how it stands, and at which manifests.
     turn: Option<(Stand, String)>,
 }
@@ -208,7 +206,6 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
         awaits_controller: false,
         turn: None,
         machine_turn: None,
-        in_use: Vec::new(),
         memory,
         priority,
         live,

@@ -1,7 +1,6 @@
 //! Writes an app's status, and tells the log and the metrics. A status write is dear, so only news gets one.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +18,7 @@ use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, DAEMON_MANAGER, PLUGINS, REFRESH, TOOL};
 use crate::model::remembered::Remembered;
+use crate::model::stamp;
 use crate::plan::baseline::Baseline;
 use crate::plan::hooks::Phase;
 
@@ -62,7 +62,7 @@ struct Written {
 }
 
 fn hash(status: &ApplicationStatus) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(serde_json::to_vec(status).unwrap_or_default())
+    stamp::of(serde_json::to_vec(status).unwrap_or_default())
 }
 
 /// The whole status costs the API server a fifth more than the revision alone.

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Pass;
 use super::operation::ERROR;
 use super::view::{Setting, View};
+use super::{Pass, Stop};
 use crate::appset::rollout::Stand;
 use crate::model::application::{Operation, SyncPolicyAutomated};
 use crate::model::key::ResourceKey;
 use crate::model::names::MANIFESTS;
-use crate::plan::guard::Cause;
+use crate::plan::guard::{Cause, Findings};
 use crate::plan::resource::{Resource, Standing};
-use crate::plan::steps::{candidates, spare};
+use crate::plan::steps::{Fates, candidates, spare};
 use crate::plan::trigger::{Git, would_empty};
 
 /// A sync that could not be tried is not asked for again sooner than this.
@@ -43,21 +43,42 @@ impl Pass<'_> {
     }
 
     /// Whether its last sync left an object to prune, or one to take over from another app.
-    fn has_leftovers(&self, setting: &Setting, view: &View) -> bool {
-        let heir = |key: &ResourceKey| setting.destination.claims.heir(self.name(), key);
-        let spared = || spare(&view.resources, Cause::Prune, &setting.options, &setting.limits, |_| true, heir);
+    async fn has_leftovers(&mut self, setting: &Setting, view: &View) -> Result<bool, Stop> {
         let is_inherited = |it: &Resource| match &it.standing {
             Standing::Present(_, observed) if observed.owner.as_ref().is_some_and(|owner| owner != self.name()) => {
                 it.needs_apply() || observed.needs_adoption
             }
             _ => false,
         };
-        view.resources.iter().any(is_inherited)
-            || (self.rolled_prunes().is_some()
-                && candidates(&view.resources, &spared()).iter().any(|it| !self.in_use.contains(&it.live.key)))
+        if view.resources.iter().any(is_inherited) {
+            return Ok(true);
+        } else if self.rolled_prunes().is_none() {
+            return Ok(false);
+        }
+        let (resources, heir) =
+            (&view.resources, |key: &ResourceKey| setting.destination.claims.heir(self.name(), key));
+        let mut fates = Fates {
+            spared: spare(resources, Cause::Prune, &setting.options, &setting.limits, |_| true, heir),
+            ..Fates::default()
+        };
+        // A template that is still in use must not keep the next cluster waiting.
+        let (doomed, mut findings) = (candidates(resources, &fates.spared), Findings::default());
+        if let Some(Ok(estate)) =
+            self.estate_for_deletions(setting, resources, &doomed, Cause::Prune, &mut findings).await?
+        {
+            fates.spare_for_cluster_api(resources, Ok(&estate));
+            self.must_poll |= fates.waits_for_cluster_api();
+        }
+        Ok(resources.iter().any(|it| fates.deletes(it)))
     }
 
-    pub(super) fn stand(&mut self, setting: &Setting, view: &View) -> Stand {
+    pub(super) async fn stand(&mut self, setting: &Setting, view: &View) -> Result<Stand, Stop> {
+        let is_at_rest = self.git_standing(view) == Git::Synced && self.running_operation().is_none();
+        let has_leftovers = is_at_rest && Box::pin(self.has_leftovers(setting, view)).await?;
+        Ok(self.stand_with(setting, view, has_leftovers))
+    }
+
+    fn stand_with(&mut self, setting: &Setting, view: &View, has_leftovers: bool) -> Stand {
         let (git, last) = (self.git_standing(view), self.draft.status.operation_state.clone().unwrap_or_default());
         let is_running = self.running_operation().is_some();
         if let Some(app) = self.predecessor(view).filter(|_| !is_running) {
@@ -67,7 +88,6 @@ impl Pass<'_> {
         } else if self.record.hold.is_some() && git == Git::Synced && !is_running {
             return Stand::Stopped(format!("holds deletions for `windlass confirm {}`", self.name()));
         }
-        let has_leftovers = git == Git::Synced && self.has_leftovers(setting, view);
         match (if has_leftovers { Git::Changed } else { git }, self.draft.status.health.status.as_str()) {
             _ if is_running && last.retry_count > 0 => Stand::Busy(format!("is being retried: {}", last.message)),
             _ if is_running => Stand::Asked,

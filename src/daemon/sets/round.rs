@@ -1,7 +1,6 @@
 //! One look at one set: expand it, write its apps, see off those that it has dropped, roll, and say how it stands.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +22,7 @@ use crate::model::live::Live;
 use crate::model::names::{SET_MANAGER, SET_REFRESH};
 use crate::model::packed::Packed;
 use crate::model::set::ApplicationSet;
+use crate::model::stamp;
 use crate::model::tenancy::{self, Namespaces};
 use crate::plan::backoff::grow;
 
@@ -230,12 +230,7 @@ impl Round<'_> {
             let json = serde_json::to_string(&app).unwrap_or_default();
             Wanted {
                 id: tenancy::id(&self.daemon.namespace, &self.live.key.namespace, &app.metadata.name),
-                stamp: BuildHasherDefault::<DefaultHasher>::default().hash_one((
-                    &json,
-                    &fault,
-                    self.memory.spec,
-                    self.settings.made,
-                )),
+                stamp: stamp::of((&json, &fault, self.memory.spec, self.settings.made)),
                 step: self.set.spec.strategy.step_of(&app.metadata.labels),
                 destination: app.spec.destination,
                 json: Packed::new(&json),

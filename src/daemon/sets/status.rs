@@ -1,7 +1,6 @@
 //! Writes a set's status, as Argo CD has it, and tells the log and the metrics.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -17,6 +16,7 @@ use crate::model::live::Live;
 use crate::model::meta::Time;
 use crate::model::names::SET_MANAGER;
 use crate::model::set::{ApplicationSet, RolloutStatus, SetCondition, SetStatus};
+use crate::model::stamp;
 use crate::model::state::Hold;
 
 /// A status has to fit in etcd.
@@ -143,8 +143,7 @@ impl Round<'_> {
         let standing =
             status.resources.iter().map(|it| (&it.name, &it.status, it.health.as_ref().map(|it| &it.status)));
         let steps = status.application_status.iter().map(|it| (&it.status, &it.target_revisions));
-        let hash =
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((Vec::from_iter(standing), Vec::from_iter(steps)));
+        let hash = stamp::of((Vec::from_iter(standing), Vec::from_iter(steps)));
         let pause = self.memory.pace.pause(hash, self.memory.members.len(), Instant::now());
         if let Some(pause) = pause.filter(|_| gist(&status) == gist(stored) && self.memory.refreshed.is_none()) {
             self.come_back_in(pause);

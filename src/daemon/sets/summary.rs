@@ -1,7 +1,6 @@
 //! The little that a set needs to know of an Application, read without decoding the rest.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -11,6 +10,7 @@ use crate::model::application::ApplicationDestination;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::meta::ObjectMeta;
+use crate::model::stamp;
 
 pub struct Summary {
     pub gist: Gist,
@@ -79,7 +79,7 @@ impl Summary {
             key: live.key.clone(),
             uid: live.uid.clone(),
             deleting: live.deleting,
-            stamp: BuildHasherDefault::<DefaultHasher>::default().hash_one(decided),
+            stamp: stamp::of(decided),
             destination: serde_json::from_str::<Spec>(spec).unwrap_or_default().destination,
             has_objects: !resources.is_empty(),
             has_operation: operation.is_some(),
