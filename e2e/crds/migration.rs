@@ -74,13 +74,7 @@ fn five_hundred_objects_go_to_v2_and_back_through_a_kill() {
     let rules =
         json!([{"apiGroups": [rig.group()], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["widgets"]}]);
     let policy = json!({"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "request.dryRun || object.metadata.name != 'w400'"}]});
-    for (kind, spec) in
-        [("Policy", policy), ("PolicyBinding", json!({"policyName": rig.home, "validationActions": ["Deny"]}))]
-    {
-        let head =
-            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("ValidatingAdmission{kind}")});
-        rig.cluster.apply(&with(head, json!({"metadata": {"name": rig.home}, "spec": spec})).to_string());
-    }
+    rig.admission_policy(policy);
     only(&rig, "v2");
     let revision = rig.repo.commit("v2");
     let is_moved = |rig: &Rig<'_>, name: &str| {
@@ -117,6 +111,7 @@ fn a_migration_that_is_cut_short_can_be_reverted() {
     rig.write_object("shop", &rig.crd(&[version("v2", true, fields("size:integer"))]));
     rig.repo.commit("v2");
     wait::that("the bridge", || rig.cluster.get(&rig.widgets("v2")).is_some());
+    rig.condition("shop", "ChangeWarning", "a migration has begun, so v1 is not served");
     rig.daemon.stop(Signal::KILL);
     rig.cluster.apply(&rig.widget("v2", "young", json!({"size": 2})).to_string());
     rig.repo.git(&["revert", "--no-commit", "HEAD"]);

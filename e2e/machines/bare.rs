@@ -99,7 +99,13 @@ fn member(name: &str, version: &str) -> Value {
 
 #[test]
 fn a_control_plane_of_machines_is_replaced_before_the_workers_and_never_deleted_unasked() {
-    let rig = running("machines-members", &["old-worker"]);
+    let rig = running("machines-members", &[]);
+    let worker = |name, version| {
+        with(machine(name, version), json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-wave": "1"}}}))
+    };
+    rig.write_object("prod", &worker("old-worker", "v1.33.0"));
+    rig.push("prod");
+    rig.finish("Machine", "old-worker");
     rig.write_object("prod", &member("old-member", "v1.33.0"));
     rig.push("prod");
     rig.finish("Machine", "old-member");
@@ -110,7 +116,7 @@ fn a_control_plane_of_machines_is_replaced_before_the_workers_and_never_deleted_
     rig.condition("prod", "DeletionHeldWarning", "would lose 1 Machine and keep 0");
 
     rig.remove_object("prod", &machine("old-worker", ""));
-    [member("new-member", "v1.34.0"), machine("new-worker", "v1.34.0")]
+    [member("new-member", "v1.34.0"), worker("new-worker", "v1.34.0")]
         .iter()
         .for_each(|it| rig.write_object("prod", it));
     let revision = rig.repo.commit("upgrade");
@@ -123,4 +129,60 @@ fn a_control_plane_of_machines_is_replaced_before_the_workers_and_never_deleted_
     rig.set_finalizer("Machine", "old-member", false);
     rig.finish("Machine", "new-worker");
     rig.synced("prod", &revision);
+}
+
+#[test]
+fn neither_a_sync_of_some_objects_nor_force_takes_the_last_member_of_a_control_plane() {
+    let rig = rig("machines-last");
+    rig.write_object("prod", &member("old", "v1.33.0"));
+    rig.deploy("prod", json!({}));
+    rig.finish("Machine", "old");
+    rig.app("prod", crate::support::rig::manual());
+    let uid = || rig.find("Machine", "old").unwrap()["metadata"]["uid"].take();
+    let before = uid();
+
+    // It stands in for Cluster API's webhook.
+    let rules = json!([{"apiGroups": ["cluster.x-k8s.io"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["machines"]}]);
+    let rule = json!({"expression": "!has(object.spec.failureDomain)", "message": "is immutable"});
+    let here = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": rig.live}}, "resourceRules": rules});
+    rig.admission_policy(json!({"matchConstraints": here, "validations": [rule]}));
+    let moved = with(member("old", "v1.33.0"), json!({"spec": {"failureDomain": "b"}}));
+    let args = ["apply", "--server-side", "--dry-run=server", "-n", &rig.live, "-f-"];
+    wait::until("the policy", || rig.cluster.try_kubectl(&args, &moved.to_string()).err());
+    rig.write_object("prod", &moved);
+    rig.repo.commit("move");
+    assert!(rig.cli(&["sync", "prod", "--force"]).stderr.contains("no option has it deleted"));
+
+    rig.remove_object("prod", &member("old", ""));
+    rig.write_object("prod", &member("new", "v1.33.0"));
+    rig.repo.commit("replace");
+    assert!(rig.run(&["sync", "prod", "--prune", "--resource=cluster.x-k8s.io:Machine:old"]).contains("held"));
+    assert_eq!(uid(), before);
+}
+
+#[test]
+fn held_deletions_pace_their_successors_and_stop_for_a_pause() {
+    let rig = running("machines-paused", &["a", "b"]);
+    for (old, new) in [("a", "x"), ("b", "y")] {
+        rig.set_finalizer("Machine", old, true);
+        rig.remove_object("prod", &machine(old, ""));
+        rig.write_object("prod", &machine(new, "v1.33.0"));
+    }
+    rig.app("prod", json!({"syncPolicy": {"syncOptions": ["Prune=confirm"]}}));
+    rig.refresh("prod");
+    let revision = rig.repo.commit("replace");
+    rig.operation("prod", "Running", "/x (Its controller has not seen");
+    assert!(rig.find("Machine", "y").is_none());
+    ["x", "y"].iter().for_each(|name| rig.finish("Machine", name));
+    rig.settled("prod", "OutOfSync", &revision);
+
+    rig.run(&["confirm", "prod"]);
+    rig.condition("prod", "WaitingWarning", "/a (Being deleted)");
+    rig.run(&["pause", "prod", "--reason", "a test"]);
+    rig.condition("prod", "PausedWarning", "");
+    rig.set_finalizer("Machine", "a", false);
+    rig.condition("prod", "WaitingWarning", "the app to be resumed");
+    assert!(!rig.is_going("Machine", "b"));
+    rig.run(&["resume", "prod"]);
+    wait::that("the second deletion", || rig.is_going("Machine", "b"));
 }

@@ -108,6 +108,12 @@ fn a_cloud_controller_manager_has_to_fit_its_cluster() {
     rig.write_cluster("prod", &at(minor + 1), &at(minor));
     rig.repo.commit("upgrade");
     rig.held("prod", &format!("the cloud controller manager Deployment {}/web", rig.live));
+    let secret = rig.path("secrets/prod-kubeconfig");
+    rig.cluster.delete(&secret);
+    rig.refresh("prod");
+    rig.condition("prod", "ChangeWarning", "the cluster was not asked");
+    assert!(condition(&rig.refresh("prod"), "ChangeHeldWarning").is_some(), "no answer lifts no hold");
+    rig.publish_kubeconfig("prod", &kubeconfig_of(&MANAGEMENT));
     write(minor);
     rig.push("cloud");
     rig.refresh("prod");

@@ -234,6 +234,17 @@ impl<'a> Rig<'a> {
         self.condition(app, "ChangeHeldWarning", text)
     }
 
+    /// Makes a policy with this spec and its binding, both named as the rig is.
+    pub fn admission_policy(&self, spec: Value) {
+        for (kind, spec) in
+            [("Policy", spec), ("PolicyBinding", json!({"policyName": self.home, "validationActions": ["Deny"]}))]
+        {
+            let head =
+                json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("ValidatingAdmission{kind}")});
+            self.cluster.apply(&with(head, json!({"metadata": {"name": self.home}, "spec": spec})).to_string());
+        }
+    }
+
     /// Writes `<app>/<kind>-<name>.json`.
     pub fn write_object(&self, app: &str, object: &Value) {
         self.repo.write(&file_of(app, object), object.to_string());

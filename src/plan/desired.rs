@@ -81,13 +81,15 @@ impl Desired {
         scope_of: impl Fn(&Gvk) -> Option<Scope>,
     ) -> Self {
         let defined: HashMap<_, _> = manifests.clone().filter_map(defined_kind).collect();
-        let mut desired = Self {
-            own_kinds: defined.iter().map(|(kind, (scope, _))| (kind.clone(), *scope)).collect(),
-            ..Self::default()
-        };
+        let mut desired =
+            Self { own_kinds: defined.iter().map(|(kind, it)| (kind.clone(), it.scope)).collect(), ..Self::default() };
         for manifest in manifests {
             let Gvk { group, kind, version } = &manifest.gvk;
-            if defined.get(&(group.clone(), kind.clone())).is_some_and(|(_, served)| !served.contains(version)) {
+            if defined
+                .get(&(group.clone(), kind.clone()))
+                .and_then(|it| it.served.as_ref())
+                .is_some_and(|served| !served.contains(version))
+            {
                 let what = format!("the app's own CRD does not serve {}", manifest.gvk);
                 desired.refusals.push(format!("{}: {what}; correct the apiVersion", manifest.origin));
             }
@@ -185,13 +187,22 @@ pub fn wave_of(argo: Option<&str>, helm_weight: Option<&str>) -> i64 {
     [argo, helm_weight].into_iter().flatten().find_map(|text| text.parse().ok()).unwrap_or(0)
 }
 
-/// The group and kind that a CRD defines, with its scope and the versions that it serves.
-fn defined_kind(manifest: &Manifest) -> Option<(GroupKind, (Scope, Vec<String>))> {
+/// What a CRD says of its kind.
+struct Definition {
+    scope: Scope,
+    /// `None` for a CRD that is skipped, and so says nothing about the cluster.
+    served: Option<Vec<String>>,
+}
+
+fn defined_kind(manifest: &Manifest) -> Option<(GroupKind, Definition)> {
     if manifest.gvk.group != "apiextensions.k8s.io" || manifest.gvk.kind != "CustomResourceDefinition" {
         return None;
     }
     let spec = &manifest.to_value()["spec"];
-    let scope = if spec["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
     let served = spec.list("versions").iter().filter(|it| it["served"] == true).map(|it| it.text("name").to_owned());
-    Some(((spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()), (scope, served.collect())))
+    let definition = Definition {
+        scope: if spec["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced },
+        served: (manifest.annotation(names::HOOK) != Some("Skip")).then(|| served.collect()),
+    };
+    Some(((spec["group"].as_str()?.to_owned(), spec["names"]["kind"].as_str()?.to_owned()), definition))
 }

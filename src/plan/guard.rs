@@ -218,7 +218,7 @@ pub fn may_hold_something(key: &ResourceKey) -> bool {
     key.is_namespace() || key.is_crd() || key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
 }
 
-/// Whether no option and no hook policy may delete it in order to make it again. A Machine goes within its budget.
+/// Whether no option and no hook policy may delete it in order to make it again. A Machine is left to its budget.
 pub fn is_irreplaceable(key: &ResourceKey) -> bool {
     may_hold_something(key) || (cluster_api::is_related(key) && Role::of(key) != Some(Role::Machine))
 }

@@ -33,7 +33,8 @@ pub struct Objection {
     /// Stands for the manifest and the very object that it is for.
     change: String,
     harms: Vec<String>,
-    reason: String,
+    /// `None` where it can only keep a hold in place.
+    reason: Option<String>,
 }
 
 fn digest(text: &str, bytes: usize) -> String {
@@ -46,8 +47,13 @@ impl Objection {
             object: wanted.key.clone(),
             change: digest(&format!("{uid} {} {}", wanted.key, wanted.manifest.steady_json()), 16),
             harms: grounds.harms.iter().map(|harm| digest(harm, 4)).collect(),
-            reason: shorten(&grounds.reason),
+            reason: Some(shorten(&grounds.reason)),
         }
+    }
+
+    /// For harms that cannot be checked just now. It stands only if a hold has named them.
+    pub fn unless_new(self) -> Self {
+        Self { reason: None, ..self }
     }
 }
 
@@ -70,7 +76,9 @@ impl Ledger<'_> {
         let mut standing = Vec::new();
         for Objection { object, change, harms, reason } in objections {
             let place = self.held.iter().position(|held| held.change == change).unwrap_or(self.held.len());
-            if place == self.held.len() {
+            if place == self.held.len() && reason.is_none() {
+                continue;
+            } else if place == self.held.len() {
                 // The confirmed ids go in, so that none of them can match if the same change is held once more.
                 let id = digest(&format!("{change} {} {}", harms.concat(), self.confirmed.concat()), 6);
                 let expires = Some(Time::new(self.now.0 + ONE_OFF));
@@ -85,7 +93,8 @@ impl Ledger<'_> {
                 });
             }
             let held = &mut self.held[place];
-            (held.reason, held.expires) = (reason, held.expires.filter(|_| self.is_one_off));
+            held.reason = reason.unwrap_or_else(|| held.reason.clone());
+            held.expires = held.expires.filter(|_| self.is_one_off);
             if !self.confirmed.contains(&held.id) {
                 standing.push(held.clone());
             }

@@ -8,6 +8,7 @@ use super::guard::{Cause, Guard};
 use super::limits::Limits;
 use super::resource::{Observed, Resource, Standing};
 use super::waves::FirstUse;
+use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
 use crate::model::options::Options;
 use crate::model::state::Hold;
@@ -141,7 +142,12 @@ impl Fates {
         let wave = |extra: &Observed| if tier(&extra.live.key) == 0 { lowest } else { extra.wave };
         let highest = leaving.iter().map(|extra| wave(extra)).max().unwrap_or_default();
         let has_apps = leaving.iter().any(|extra| extra.live.key.is_application());
-        for extra in leaving.iter().filter(|extra| !extra.going) {
+        // New workers wait for the old control plane to go, and old workers for them.
+        let has_arrivals = resources.iter().any(|it| Role::of(&it.key).is_some() && it.needs_apply());
+        let is_awaited = |extra: &Observed| {
+            has_arrivals && Object::of(&extra.live).is_some_and(|it| it.role == Role::Machine && it.is_control_plane())
+        };
+        for extra in leaving.iter().filter(|extra| !extra.going && !is_awaited(extra)) {
             let key = &extra.live.key;
             if wave(extra) < highest {
                 self.spared.insert(key.clone(), Left::Waiting(LATER_WAVES));
@@ -158,6 +164,13 @@ impl Fates {
 
     pub fn waits_for_cluster_api(&self) -> bool {
         !self.paced.is_empty() || self.spared.values().any(|left| matches!(left, Left::Paced(_) | Left::InUse(_)))
+    }
+
+    pub fn awaited_by_deletions(&self) -> Option<&str> {
+        self.spared
+            .values()
+            .filter_map(|left| if let Left::Paced(what) = left { Some(what.as_str()) } else { None })
+            .min()
     }
 
     pub fn is_deferred(&self) -> bool {

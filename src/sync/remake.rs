@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::execute::Executor;
 use super::report::Outcome;
 use crate::cluster::{ApiError, Propagation};
+use crate::model::cluster_api::Object;
 use crate::model::key::ResourceKey;
 use crate::plan::desired::Wanted;
 use crate::plan::guard::is_irreplaceable;
@@ -25,7 +26,13 @@ impl Executor<'_> {
     pub(super) fn may_force(&self, wanted: &Wanted, observed: &Observed) -> bool {
         (self.is_forced || wanted.options.or(self.options).is_on("Force"))
             && observed.owner.as_ref() == Some(&self.site.placement.app)
-            && !is_irreplaceable(&wanted.key)
+            && !self.is_irreplaceable(&wanted.key)
+    }
+
+    /// A Machine of a control plane has a member of etcd, perhaps the only one.
+    fn is_irreplaceable(&self, key: &ResourceKey) -> bool {
+        let machine = self.desired.objects.get(key).and_then(|it| Object::new(key, || it.manifest.to_value()));
+        is_irreplaceable(key) || machine.is_some_and(|it| it.is_control_plane())
     }
 
     pub(super) async fn remake(&self, wanted: &Wanted, observed: &Observed) -> Result<Outcome, ApiError> {
@@ -67,7 +74,7 @@ impl Executor<'_> {
         let said = error.to_string();
         let advice = match IMMUTABLE.iter().any(|words| said.contains(words)) {
             false => return said,
-            true if is_irreplaceable(key) => {
+            true if self.is_irreplaceable(key) => {
                 "it may hold data, so no option has it deleted; give it a new name, or delete it yourself"
             }
             true => "to have it deleted and made again once it is this app's, give it the sync option Force=true",

@@ -154,6 +154,12 @@ impl Pass<'_> {
         let mut fates = self.prune_fates(setting, view, &setting.options, &|_| prunes).await?;
         self.note_hold(&fates, &view.resources);
         let held = self.check_changes(setting, view, &mut fates, &|_| true).await?;
+        if self.state.spec.pause_at(jiff::Timestamp::now()).is_some() {
+            fates.pause_cluster_api(&view.resources);
+        }
+        if let Some(what) = fates.awaited_by_deletions().filter(|_| self.running_operation().is_none()) {
+            self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
+        }
         // A heal passes these by.
         fates.paced.extend(held.iter().map(|it| (it.object.clone(), "a confirmation".to_owned())));
 

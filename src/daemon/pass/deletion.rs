@@ -15,6 +15,7 @@ use crate::model::names::RESOURCES_FINALIZER;
 use crate::plan::desired::Desired;
 use crate::plan::guard::{Cause, Findings};
 use crate::plan::hooks::Phase;
+use crate::plan::machines::removal;
 use crate::plan::resource::Resource;
 use crate::plan::steps::{Fates, Left, OTHER_APPS, Plan, candidates, spare};
 use crate::sync::execute::Executor;
@@ -98,8 +99,10 @@ impl Pass<'_> {
             self.conditions.add(Condition::Waiting, format!("waiting for {OTHER_APPS}"));
             return Ok(());
         }
-        let mut findings = Findings { maybe_moved: peers.maybe_moved, ..Findings::default() };
-        let estate = self.estate_for_deletions(&setting, &resources, &doomed, Cause::Cascade, &mut findings).await?;
+        let estate = self.estate_for_deletions(&setting, &resources, &doomed, Cause::Cascade).await?;
+        let stakes =
+            estate.iter().flatten().flat_map(|it| removal::stakes(&resources, &doomed, it, |_| false)).collect();
+        let findings = Findings { maybe_moved: peers.maybe_moved, stakes, ..Findings::default() };
         let guard = self.guard(Cause::Cascade, &resources, &setting.options, &findings, "");
         let mut fates = Fates::judged(&resources, sort_out(), &guard);
         estate.iter().for_each(|it| fates.spare_for_cluster_api(&resources, it.as_ref().map_err(String::as_str)));

@@ -14,6 +14,7 @@ use crate::model::options::Options;
 use crate::model::set;
 use crate::plan::desired::Desired;
 use crate::plan::guard::{Cause, Consent, Contents, Findings, Guard, may_hold_something};
+use crate::plan::machines::removal;
 use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left, candidates, spare};
 
@@ -52,14 +53,18 @@ impl Pass<'_> {
         // Again, because an heir is certain to be known only once the peers have caught up.
         let spared = sort_out();
         let doomed = candidates(resources, &spared);
-        let mut findings = Findings {
+        let estate = self.estate_for_deletions(setting, resources, &doomed, Cause::Prune).await?;
+        let findings = Findings {
             contents: self.look_inside(setting, &doomed, &view.desired).await,
             maybe_moved,
             large_sets: self.large_sets(&doomed),
             is_provisional: behind,
-            ..Findings::default()
+            stakes: estate
+                .iter()
+                .flatten()
+                .flat_map(|it| removal::stakes(resources, &doomed, it, is_asked_for))
+                .collect(),
         };
-        let estate = self.estate_for_deletions(setting, resources, &doomed, Cause::Prune, &mut findings).await?;
         let revision = view.read.revisions().join(",");
         let guard = self.guard(Cause::Prune, resources, options, &findings, &revision);
         if behind {

@@ -13,8 +13,8 @@ use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
 use crate::model::names::MACHINE_BUDGET;
 use crate::model::version::Version;
-use crate::plan::guard::{Cause, Findings};
-use crate::plan::holds::Objection;
+use crate::plan::guard::Cause;
+use crate::plan::holds::{Grounds, Objection};
 use crate::plan::machines::order::Order;
 use crate::plan::machines::skew::{self, Gate, Workload};
 use crate::plan::machines::{Change, Estate, effect, removal};
@@ -58,17 +58,12 @@ impl Pass<'_> {
         resources: &[Resource],
         doomed: &[&Observed],
         cause: Cause,
-        findings: &mut Findings,
     ) -> Result<Option<Result<Estate, String>>, Stop> {
         let keys = Vec::from_iter(doomed.iter().map(|it| &it.live.key));
         if !removal::is_concerned(resources, &keys, cause) {
             return Ok(None);
         }
-        let estate = Box::pin(self.estate(setting, &keys)).await?;
-        if let Ok(estate) = &estate {
-            findings.stakes = removal::stakes(resources, &keys, estate);
-        }
-        Ok(Some(estate))
+        Ok(Some(Box::pin(self.estate(setting, &keys)).await?))
     }
 
     pub(super) fn pace(&self, resources: &[Resource], fates: &mut Fates, changes: &[Change], estate: &Estate) {
@@ -78,7 +73,14 @@ impl Pass<'_> {
         fates.notes.extend(
             removals.iter().filter(|it| it.role != Role::Cluster).map(|it| (it.key.clone(), effect::of_deletion(it))),
         );
-        let waits = Order { changes, removals: &removals, estate, budget: budget.map_or(1, usize::from) }.waits();
+        let waits = Order {
+            changes,
+            removals: &removals,
+            dropped: &dropped(resources),
+            estate,
+            budget: budget.map_or(1, usize::from),
+        }
+        .waits();
         let (deletions, applies): (Vec<_>, _) =
             waits.into_iter().partition(|(key, _)| removals.iter().any(|it| it.key == *key));
         fates.paced.extend(applies);
@@ -111,10 +113,11 @@ impl Pass<'_> {
         fates.notes.extend(changes.iter().filter_map(|it| Some((it.wanted.key.clone(), it.effect()?))));
         self.pace(&view.resources, fates, &changes, &estate);
 
-        let dropped = Vec::from_iter(view.resources.iter().filter(|it| it.extra().is_some()).map(|it| &it.key));
+        let dropped = dropped(&view.resources);
         let (gate, mut workloads) = (Gate { changes: &changes, dropped: &dropped, estate: &estate }, HashMap::new());
         let answers =
             Vec::from_iter(gate.questions().into_iter().map(|cluster| (self.ask_workload(setting, &cluster), cluster)));
+        let mut silent = Vec::new();
         for (answer, cluster) in answers {
             match answer.ok_or_else(|| Stop::Wait(format!("{cluster} to say what it runs")))? {
                 Ok(workload) => _ = workloads.insert(cluster, workload),
@@ -125,13 +128,24 @@ impl Pass<'_> {
                     let note = subject.and_then(|it| fates.notes.get_mut(&it.wanted.key));
                     note.into_iter()
                         .for_each(|note| *note += &format!("; the cluster was not asked what else it runs: {why}"));
+                    silent.push(cluster);
                 }
             }
         }
         let objection = |change: &Change| {
             let uid = change.live.as_ref().and_then(|it| it.value["metadata"]["uid"].as_str()).unwrap_or_default();
-            let reason = gate.objection(change, &workloads)?;
-            Some(Objection::new(view.desired.objects.get(&change.wanted.key)?, uid, &reason.into()))
+            let (wanted, cluster) = (view.desired.objects.get(&change.wanted.key)?, estate.cluster_of(&change.wanted));
+            let of_workload = "what the cluster runs".to_owned();
+            match (gate.objection(change, &HashMap::new()), gate.objection(change, &workloads)) {
+                (Some(reason), _) => Some(Objection::new(wanted, uid, &reason.into())),
+                (None, Some(reason)) => {
+                    Some(Objection::new(wanted, uid, &Grounds { harms: vec![reason.clone(), of_workload], reason }))
+                }
+                // A cluster that falls silent has not mended what it once told of.
+                (None, None) => {
+                    silent.contains(&cluster).then(|| Objection::new(wanted, uid, &of_workload.into()).unless_new())
+                }
+            }
         };
         Ok(changes.iter().filter_map(objection).collect())
     }
@@ -179,4 +193,8 @@ impl Pass<'_> {
 
 fn removals(resources: &[Resource], fates: &Fates) -> Vec<Object> {
     resources.iter().filter(|it| fates.deletes(it)).filter_map(|it| Object::of(&it.observed()?.live)).collect()
+}
+
+fn dropped(resources: &[Resource]) -> Vec<&ResourceKey> {
+    resources.iter().filter(|it| it.extra().is_some()).map(|it| &it.key).collect()
 }

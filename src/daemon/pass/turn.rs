@@ -11,7 +11,7 @@ use crate::appset::rollout::Stand;
 use crate::model::application::{Operation, SyncPolicyAutomated};
 use crate::model::key::ResourceKey;
 use crate::model::names::MANIFESTS;
-use crate::plan::guard::{Cause, Findings};
+use crate::plan::guard::Cause;
 use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::{Fates, candidates, spare};
 use crate::plan::trigger::{Git, would_empty};
@@ -62,10 +62,8 @@ impl Pass<'_> {
             ..Fates::default()
         };
         // A template that is still in use must not keep the next cluster waiting.
-        let (doomed, mut findings) = (candidates(resources, &fates.spared), Findings::default());
-        if let Some(Ok(estate)) =
-            self.estate_for_deletions(setting, resources, &doomed, Cause::Prune, &mut findings).await?
-        {
+        let doomed = candidates(resources, &fates.spared);
+        if let Some(Ok(estate)) = self.estate_for_deletions(setting, resources, &doomed, Cause::Prune).await? {
             fates.spare_for_cluster_api(resources, Ok(&estate));
             self.must_poll |= fates.waits_for_cluster_api();
         }

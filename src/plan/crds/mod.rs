@@ -166,7 +166,11 @@ impl<'a> Update<'a> {
         let (live, wanted, mut warnings) = (self.live, self.wanted, Vec::new());
         let mut pairs = Vec::new();
         for name in versions(live).map(|it| it.text("name")) {
-            if version(wanted, name).is_none() {
+            if version(wanted, name).is_none() && self.is_bridged() && !serves(live, name) {
+                warnings.push(format!(
+                    "a migration has begun, so {name} is not served; a sync finishes it, and a revert undoes it"
+                ));
+            } else if version(wanted, name).is_none() {
                 warnings.push(format!(
                     "{name} is dropped, which cuts off its clients, and any objects move to {}",
                     self.refuge()

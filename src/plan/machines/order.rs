@@ -18,6 +18,8 @@ pub struct Order<'a> {
     pub changes: &'a [Change],
     /// The objects that the sync deletes.
     pub removals: &'a [Object],
+    /// All that git no longer has, whether or not it may go yet.
+    pub dropped: &'a [&'a ResourceKey],
     pub estate: &'a Estate,
     /// How many bare Machines of one cluster may be out of service.
     pub budget: usize,
@@ -30,26 +32,34 @@ struct Step<'a> {
     is_new: bool,
 }
 
-/// No step begins while one of an earlier stage is left. Field order is that order.
+/// No step begins while one of an earlier stage is left. Those that apply have their wave.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Stage {
-    is_worker: bool,
-    is_deletion: bool,
-    wave: i64,
+enum Stage {
+    NewMembers(i64),
+    OldMembersBeforeWorkers,
+    NewWorkers(i64),
+    OldWorkers,
+    /// Where no worker waits for them, they go last: a drain needs an API server.
+    OldMembers,
 }
 
 impl<'a> Step<'a> {
     fn apply(change: &'a Change) -> Self {
-        let stage = Stage { is_worker: !change.wanted.is_control_plane(), is_deletion: false, wave: change.wave };
+        let stage = if change.wanted.is_control_plane() {
+            Stage::NewMembers(change.wave)
+        } else {
+            Stage::NewWorkers(change.wave)
+        };
         Self { machine: &change.wanted, stage, is_new: change.live.is_none() }
     }
 
-    fn deletion(machine: &'a Object) -> Self {
-        Self {
-            machine,
-            stage: Stage { is_worker: !machine.is_control_plane(), is_deletion: true, wave: 0 },
-            is_new: false,
-        }
+    fn deletion(machine: &'a Object, has_new_workers: bool) -> Self {
+        let stage = match (machine.is_control_plane(), has_new_workers) {
+            (true, true) => Stage::OldMembersBeforeWorkers,
+            (true, false) => Stage::OldMembers,
+            (false, _) => Stage::OldWorkers,
+        };
+        Self { machine, stage, is_new: false }
     }
 }
 
@@ -105,22 +115,29 @@ impl Order<'_> {
 
     fn within_budget(&self, cluster: &ResourceKey, changes: &[&Change], removals: &[&Object]) -> Waits {
         let machines = || changes.iter().filter(|it| it.wanted.role == Role::Machine);
-        // Machines that only join take nothing out of service.
-        if removals.is_empty() && !machines().any(|it| it.replaces()) {
+        let bare = || self.estate.members(cluster).filter(|it| it.is_bare());
+        let is_dropped = |machine: &Object| self.dropped.contains(&&machine.key);
+        let joins_etcd =
+            |it: &&Change| it.live.is_none() && it.wanted.is_control_plane() && bare().any(Object::is_control_plane);
+        // Workers that only join take nothing out of service, and a new cluster has none in it.
+        if removals.is_empty() && !bare().any(is_dropped) && !machines().any(|it| it.replaces() || joins_etcd(it)) {
             return Waits::new();
         }
         let applies = machines().filter(|it| it.replaces() || it.live.is_none());
-        let mut steps =
-            Vec::from_iter(applies.map(|it| Step::apply(it)).chain(removals.iter().map(|it| Step::deletion(it))));
-        let bare = self.estate.members(cluster).filter(|it| it.is_bare());
-        let mut troubled = Vec::from_iter(bare.filter_map(|it| Some((it, trouble(it)?))));
+        let has_new_workers = changes.iter().any(|it| !it.wanted.is_control_plane());
+        let mut steps = Vec::from_iter(
+            applies.map(|it| Step::apply(it)).chain(removals.iter().map(|it| Step::deletion(it, has_new_workers))),
+        );
+        let mut troubled = Vec::from_iter(bare().filter_map(|it| Some((it, trouble(it)?))));
         troubled.sort_by_key(|(it, _)| &it.key);
         let is_out = |step: &Step<'_>| step.is_new || troubled.iter().any(|(it, _)| it.key == step.machine.key);
         steps.sort_by_key(|it| (it.stage, !is_out(it), &it.machine.key));
 
         let (mut waits, mut begun) = (Waits::new(), Vec::<&Step<'_>>::new());
         for step in &steps {
-            let is_step = |machine: &Object| steps.iter().any(|it| it.machine.key == machine.key);
+            let is_step = |machine: &Object| {
+                (step.is_new && is_dropped(machine)) || steps.iter().any(|it| it.machine.key == machine.key)
+            };
             let has_begun = |machine: &Object| begun.iter().any(|it| it.machine.key == machine.key);
             // A fix for a Machine that is out already must not wait for others that need one too.
             let out = troubled.iter().filter(|(it, _)| !(has_begun(it) || is_out(step) && is_step(it)));
@@ -131,7 +148,7 @@ impl Order<'_> {
             let earlier = (step.stage > steps[0].stage).then(|| format!("{} to go first", steps[0].machine.key));
             let obstacle =
                 member.or(awaited.first().filter(|_| awaited.len() >= self.budget)).map(|(_, what)| what.clone());
-            let is_idle = step.stage.is_deletion && step.stage.is_worker && step.machine.is_unprovisioned();
+            let is_idle = step.stage == Stage::OldWorkers && step.machine.is_unprovisioned();
             match obstacle.or(earlier).filter(|_| !is_idle) {
                 Some(what) => _ = waits.insert(step.machine.key.clone(), what),
                 None => begun.push(step),

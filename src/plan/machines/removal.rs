@@ -6,7 +6,7 @@ use super::{Change, Estate, effect};
 use crate::model::cluster_api::{self, Object, Role};
 use crate::model::key::ResourceKey;
 use crate::plan::guard::Cause;
-use crate::plan::resource::Resource;
+use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left};
 
 /// Whether Cluster API may depend on any of the objects that are to go.
@@ -21,11 +21,25 @@ pub fn is_concerned(resources: &[Resource], doomed: &[&ResourceKey], cause: Caus
 }
 
 /// Why each of `doomed` that would cost a cluster, or its workers along with that, has to be held.
-pub fn stakes(resources: &[Resource], doomed: &[&ResourceKey], estate: &Estate) -> HashMap<ResourceKey, String> {
+///
+/// `is_selected` picks the objects that the same sync makes.
+pub fn stakes(
+    resources: &[Resource],
+    doomed: &[&Observed],
+    estate: &Estate,
+    is_selected: impl Fn(&ResourceKey) -> bool,
+) -> HashMap<ResourceKey, String> {
+    let doomed = Vec::from_iter(doomed.iter().map(|it| &it.live.key));
     let is_dropped =
         |key: &ResourceKey| resources.iter().any(|it| it.key == *key && it.extra().is_some_and(|it| !it.going));
-    let arrivals =
-        Vec::from_iter(resources.iter().filter_map(Change::of).filter(|it| it.live.is_none()).map(|it| it.wanted));
+    let arrivals = Vec::from_iter(
+        resources
+            .iter()
+            .filter(|it| is_selected(&it.key))
+            .filter_map(Change::of)
+            .filter(|it| it.live.is_none())
+            .map(|it| it.wanted),
+    );
     let stake = |key: &ResourceKey| {
         if key.is_namespace() {
             let is_lost = |it: &&Object| {
@@ -100,6 +114,13 @@ impl Fates {
         let doomed = resources.iter().filter(|it| self.deletes(it));
         let spared = Vec::from_iter(doomed.filter_map(|it| Some((it.key.clone(), verdict(&it.key)?))));
         self.spare_with_containers(resources, spared);
+    }
+
+    /// Machines go one by one, perhaps for hours after a confirmation, so a pause has to be able to stop that.
+    pub fn pause_cluster_api(&mut self, resources: &[Resource]) {
+        let going = resources.iter().filter(|it| self.deletes(it) && Role::of(&it.key).is_some());
+        let paused = going.map(|it| (it.key.clone(), Left::Paced("the app to be resumed".into()))).collect();
+        self.spare_with_containers(resources, paused);
     }
 
     /// The guard let a Namespace or a CRD go because its contents go too, so it stays while one of them does.

@@ -52,7 +52,10 @@ fn case<T: AsRef<str>>(cluster: &[T], git: &[T]) -> Case {
 impl Case {
     /// The names of what may go now.
     fn going(&self, budget: usize) -> Vec<&str> {
-        let waits = Order { changes: &self.changes, removals: &self.removals, estate: &self.estate, budget }.waits();
+        let dropped = Vec::from_iter(self.removals.iter().map(|it| &it.key));
+        let waits =
+            Order { changes: &self.changes, removals: &self.removals, dropped: &dropped, estate: &self.estate, budget }
+                .waits();
         let all = self.changes.iter().map(|it| &it.wanted).chain(&self.removals);
         all.filter(|it| !waits.contains_key(&it.key)).map(|it| it.key.name.as_str()).collect()
     }
@@ -117,7 +120,7 @@ fn a_cloud_controller_manager_is_known_by_its_image() {
 
 #[test]
 fn changes_go_in_order() {
-    let cases: [(&[&str], &[&str], usize, &str); 13] = [
+    let cases: [(&[&str], &[&str], usize, &str); 15] = [
         (
             &[],
             &["KubeadmControlPlane p 1.33.0", "MachinePool w 1.33.0", "Machine a 1.33.0", "Machine b 1.33.0"],
@@ -163,6 +166,8 @@ fn changes_go_in_order() {
             1,
             "w",
         ),
+        (&["Machine a 1.32.0 cp"], &["Machine b 1.32.0 cp", "Machine c 1.32.0 cp"], 2, "b"),
+        (&["Machine a 1.32.0 cp", "Machine w 1.32.0"], &["-Machine a 1.32.0", "-Machine w 1.32.0"], 2, "w"),
         (&["Machine a 1.32.0 sick"], &["-Machine a 1.32.0", "Machine b 1.32.0"], 1, "b"),
         (
             &["Machine a 1.32.0", "Machine b 1.32.0", "Machine c 1.32.0"],
