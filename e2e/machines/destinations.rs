@@ -71,11 +71,16 @@ fn a_new_cluster_gets_its_add_ons_and_its_login_is_renewed() {
         rig.cluster.delete(&rig.place("Cluster", name));
     }
 
-    rig.cluster.patch(
-        &rig.place("Cluster", "prod"),
-        "test",
-        json!({"metadata": {"annotations": {"windlass.dev/destination": "false"}}}),
-    );
+    let annotate = |value: &str| {
+        rig.cluster.patch(
+            &rig.place("Cluster", "prod"),
+            "test",
+            json!({"metadata": {"annotations": {"windlass.dev/destination": value}}}),
+        )
+    };
+    annotate("no");
+    rig.daemon.logged("write true or false");
+    annotate("false");
     wait::that("its app to go", || uid(&rig).is_none());
     await_value("2");
 }

@@ -147,6 +147,10 @@ impl Desired {
             let notice = "spec.replicas counts only when it is made, because it has an autoscaler; remove the field";
             self.conditions.add(Condition::Unsupported, format!("{key}: {notice}"));
         }
+        if manifest.annotation(names::AWAIT_CONTROL_PLANE).is_some_and(|text| text.parse::<bool>().is_err()) {
+            let notice = format!("{} has no effect: write true or false", names::AWAIT_CONTROL_PLANE);
+            self.conditions.add(Condition::Unsupported, format!("{key}: {notice}"));
+        }
         let wave = wave_of(manifest.annotation(names::SYNC_WAVE), manifest.annotation(names::HELM_HOOK_WEIGHT));
         if manifest.annotation(names::SYNC_WAVE).is_some_and(|text| text.parse::<i64>().is_err()) {
             self.conditions

@@ -24,6 +24,7 @@ mod record;
 mod renders;
 mod routes;
 mod size;
+mod skew;
 mod sources;
 mod status;
 mod supplies;
@@ -96,7 +97,7 @@ pub struct Memory {
     hooks: HashMap<ResourceKey, Gvk>,
     unanswered: course::Unanswered,
     definitions: definitions::Definitions,
-    workloads: machines::Workloads,
+    workloads: skew::Workloads,
     guarded: Option<Box<protection::Guarded>>,
     retry_at: Option<Instant>,
     /// How many passes in a row ended with something that no watch would report on.

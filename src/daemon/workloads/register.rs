@@ -58,6 +58,13 @@ impl Registrar {
             let (earlier, name) = (made.remove(&live.key).map(|it| it.to_value()), secret_name(&live.key));
             let others = Vec::from_iter(known.iter().filter(|(secret, _)| *secret != name).map(|(_, it)| it));
             let Some(login) = login else { continue };
+            if annotation(&cluster, DESTINATION).is_some_and(|it| it != "true") {
+                notices.insert(format!(
+                    "{} is left as it is: write true or false in its annotation {DESTINATION}",
+                    live.key
+                ));
+                continue;
+            }
             // With a bare name, a Cluster in any namespace could inherit the apps of one that is gone.
             let bare =
                 Some(live.key.name.clone()).filter(|_| config.cluster_api_patterns.contains(&live.key.namespace));

@@ -24,15 +24,16 @@ pub struct Gate<'a> {
 impl Gate<'_> {
     /// The Clusters whose [`Workload`] is needed.
     pub fn questions(&self) -> BTreeSet<ResourceKey> {
-        let question = |change: &Change| {
-            let (version, cluster) = (change.new_version()?, self.estate.cluster_of(&change.wanted));
-            let is_needed = match change.wanted.is_control_plane() {
-                true => self.estate.api_servers(&cluster).iter().any(|running| version.ahead_of(*running) > 0),
-                false => self.api_server_after(&cluster).is_none() && self.estate.members(&cluster).next().is_some(),
-            };
-            is_needed.then_some(cluster)
+        self.changes.iter().filter_map(|it| self.question(it)).collect()
+    }
+
+    pub fn question(&self, change: &Change) -> Option<ResourceKey> {
+        let (version, cluster) = (change.new_version()?, self.estate.cluster_of(&change.wanted));
+        let is_needed = match change.wanted.is_control_plane() {
+            true => self.estate.api_servers(&cluster).iter().any(|running| version.ahead_of(*running) > 0),
+            false => self.api_server_after(&cluster).is_none() && self.estate.members(&cluster).next().is_some(),
         };
-        self.changes.iter().filter_map(question).collect()
+        is_needed.then_some(cluster)
     }
 
     pub fn objection(&self, change: &Change, workloads: &HashMap<ResourceKey, Workload>) -> Option<String> {
