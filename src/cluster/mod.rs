@@ -155,9 +155,8 @@ impl Cluster {
     }
 
     pub async fn list_labelled(&self, gvk: &Gvk, namespace: &str, labels: &str) -> Result<Vec<Live>, ApiError> {
-        let (kind, mut all) = (self.served(gvk).await?, Vec::new());
-        let selection = Selection::namespace(namespace).labelled(labels);
-        self.each_object(&kind, &selection, |live| all.push(live)).await?;
+        let mut all = Vec::new();
+        self.scan(gvk, &Selection::namespace(namespace).labelled(labels), |live| all.push(live)).await?;
         Ok(all)
     }
 

@@ -15,12 +15,11 @@ use crate::config::Config;
 use crate::model::application::API_VERSION;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
-use crate::model::names::DAEMON_MANAGER;
+use crate::model::names::{CLUSTER_SECRETS, DAEMON_MANAGER};
 use crate::model::tenancy::Namespaces;
 use crate::model::{crd, set, state};
 
 const REPOSITORY_SECRETS: &str = "argocd.argoproj.io/secret-type in (repository,repo-creds)";
-const CLUSTER_SECRETS: &str = "argocd.argoproj.io/secret-type=cluster";
 
 /// The objects in the daemon's own namespace.
 pub struct Home {

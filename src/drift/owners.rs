@@ -163,13 +163,11 @@ impl Owners {
     /// The `managedFields` under which applying `manifest` also removes what a predecessor's manifest had and this one
     /// lacks, and the foreign fields in `evict`, and leaves those in `ceded`. `None` if no change is needed.
     pub fn before_apply(&self, manifest: &Value, evict: &[FieldPath], ceded: &[FieldPath]) -> Option<Value> {
-        let (shape, mut ours, mut taken) = (self.shape(), self.ours(), FieldSet::default());
-        if !self.has_predecessor()
-            && evict.is_empty()
-            && ceded.iter().all(|path| ours.under(&path.0).children.is_empty())
-        {
+        let is_ours = |path: &FieldPath| !self.ours().under(&path.0).children.is_empty();
+        if !self.has_predecessor() && evict.is_empty() && !ceded.iter().any(is_ours) {
             return None;
         }
+        let (shape, mut ours, mut taken) = (self.shape(), self.ours(), FieldSet::default());
         ours.add(&self.inherited());
         for manager in self.with_role(Role::Predecessor) {
             ours.add(&manager.fields.within(manifest));

@@ -18,7 +18,7 @@ mod secret;
 mod settings;
 mod signature;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tree;
 mod url;
 mod worker;

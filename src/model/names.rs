@@ -56,6 +56,8 @@ pub const DESTINATION: &str = "windlass.dev/destination";
 pub const FROM_CLUSTER: &str = "windlass.dev/from-cluster";
 pub const SET_REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+/// The label selector for cluster Secrets.
+pub const CLUSTER_SECRETS: &str = "argocd.argoproj.io/secret-type=cluster";
 /// In the `info` of a rollout's operation: the fingerprint of the manifests that it is for.
 pub const MANIFESTS: &str = "windlass.dev/manifests";
 /// On a hook: the run and the phase that made it.

@@ -46,7 +46,7 @@ impl ApplicationState {
     }
 
     pub fn unconfirmed_changes(&self) -> impl Iterator<Item = &HeldChange> {
-        self.status.held_changes.iter().filter(|held| !self.spec.confirmed_changes.contains(&held.id))
+        self.spec.unconfirmed(&self.status)
     }
 }
 
@@ -77,6 +77,10 @@ pub struct Pause {
 }
 
 impl StateSpec {
+    pub fn unconfirmed<'a>(&'a self, status: &'a StateStatus) -> impl Iterator<Item = &'a HeldChange> {
+        status.held_changes.iter().filter(|held| !self.confirmed_changes.contains(&held.id))
+    }
+
     pub fn pause_at(&self, now: jiff::Timestamp) -> Option<&Pause> {
         self.pause.as_ref().filter(|pause| pause.until.is_none_or(|until| now < until.0))
     }

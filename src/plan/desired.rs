@@ -66,7 +66,7 @@ pub struct Desired {
     /// Objects that git has, and that we neither compare nor prune: hooks, skipped ones and excluded kinds.
     pub passed_over: Vec<ResourceKey>,
     /// The kinds that this app's own CRDs define, by group and kind.
-    pub own_kinds: HashMap<GroupKind, Scope>,
+    own_kinds: HashMap<GroupKind, Definition>,
     pub conditions: Conditions,
     /// Why a sync of these manifests would be wrong.
     pub refusals: Vec<String>,
@@ -80,21 +80,15 @@ impl Desired {
         argo: &ArgoSettings,
         scope_of: impl Fn(&Gvk) -> Option<Scope>,
     ) -> Self {
-        let defined: HashMap<_, _> = manifests.clone().filter_map(defined_kind).collect();
-        let mut desired =
-            Self { own_kinds: defined.iter().map(|(kind, it)| (kind.clone(), it.scope)).collect(), ..Self::default() };
+        let mut desired = Self { own_kinds: manifests.clone().filter_map(defined_kind).collect(), ..Self::default() };
         for manifest in manifests {
             let Gvk { group, kind, version } = &manifest.gvk;
-            if defined
-                .get(&(group.clone(), kind.clone()))
-                .and_then(|it| it.served.as_ref())
-                .is_some_and(|served| !served.contains(version))
-            {
+            let own = desired.own_kinds.get(&(group.clone(), kind.clone()));
+            if own.and_then(|it| it.served.as_ref()).is_some_and(|served| !served.contains(version)) {
                 let what = format!("the app's own CRD does not serve {}", manifest.gvk);
                 desired.refusals.push(format!("{}: {what}; correct the apiVersion", manifest.origin));
             }
-            let scope =
-                scope_of(&manifest.gvk).or_else(|| desired.own_kinds.get(&(group.clone(), kind.clone())).copied());
+            let scope = scope_of(&manifest.gvk).or(own.map(|it| it.scope));
             let namespace = match (scope, manifest.namespace.as_str()) {
                 (Some(Scope::Cluster), _) => "",
                 (_, "") => &placement.namespace,
@@ -180,6 +174,11 @@ impl Desired {
                 format!("{}: {name:?} has no effect: there is no such {what}", manifest.origin),
             );
         }
+    }
+
+    /// Whether one of the app's own CRDs defines this object's kind.
+    pub fn defines(&self, key: &ResourceKey) -> bool {
+        self.own_kinds.contains_key(&(key.group.clone(), key.kind.clone()))
     }
 
     pub fn has_hook(&self, phase: Phase) -> bool {

@@ -135,7 +135,7 @@ impl Executor<'_> {
     async fn apply(&self, apply: &Apply, unmade: &HashSet<String>) -> Result<Step, ApiError> {
         let Wanted { key, manifest, .. } = apply.wanted();
         let outcome = match apply {
-            Apply::CreateLater(_) if !self.is_own_kind(key) && !self.is_late => {
+            Apply::CreateLater(_) if !self.desired.defines(key) && !self.is_late => {
                 Err(ApiError::NoSuchKind(manifest.gvk.to_string()).into())
             }
             Apply::CreateLater(_) if !self.dry_run => Ok(Outcome::AwaitsKind),
@@ -154,12 +154,8 @@ impl Executor<'_> {
         step(key, &manifest.gvk.version, outcome)
     }
 
-    fn is_own_kind(&self, key: &ResourceKey) -> bool {
-        self.desired.own_kinds.contains_key(&(key.group.clone(), key.kind.clone()))
-    }
-
     pub(super) fn may_await_kind(&self, wanted: &Wanted) -> bool {
-        self.is_own_kind(&wanted.key) || wanted.options.or(self.options).is_on("SkipDryRunOnMissingResource")
+        self.desired.defines(&wanted.key) || wanted.options.or(self.options).is_on("SkipDryRunOnMissingResource")
     }
 
     /// What the API server says to it.

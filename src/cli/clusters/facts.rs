@@ -103,9 +103,7 @@ pub fn differences(one: &Items, two: &Items) -> Vec<(String, [Option<String>; 2]
             continue;
         }
         let text = |fact: &Fact| match fact {
-            Fact::Text(_) if item.contains(" --") && redact::is_secret_name(item) && !item.ends_with("-file") => {
-                redact::HIDDEN.to_owned()
-            }
+            Fact::Text(_) if item.contains(" --") && redact::is_secret_name(item) => redact::HIDDEN.to_owned(),
             Fact::Text(text) => redact::url_logins(text),
             Fact::Object(..) => "present".to_owned(),
         };

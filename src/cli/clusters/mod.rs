@@ -20,7 +20,7 @@ use crate::daemon::recorded_server;
 use crate::model::application::ApplicationDestination;
 use crate::model::cluster_api;
 use crate::model::key::{Gvk, ResourceKey};
-use crate::model::names::SECRET_TYPE;
+use crate::model::names::CLUSTER_SECRETS;
 
 const LONGEST_CELL: usize = 60;
 
@@ -113,10 +113,8 @@ impl Known {
     async fn read(client: &Client, settings: &ClusterSettings) -> anyhow::Result<Self> {
         let mut known = Self::default();
         settings.contexts.iter().for_each(|entry| _ = known.directory.add(entry.clone()));
-        let secrets = client
-            .cluster
-            .list_labelled(&Gvk::new("v1", "Secret"), &client.namespace, &format!("{SECRET_TYPE}=cluster"))
-            .await?;
+        let secrets =
+            client.cluster.list_labelled(&Gvk::new("v1", "Secret"), &client.namespace, CLUSTER_SECRETS).await?;
         let mut secrets = Vec::from_iter(secrets.iter().map(|live| live.to_value()));
         secrets.sort_by_key(|secret| cluster_api::source_of(secret).is_some());
         for secret in &secrets {

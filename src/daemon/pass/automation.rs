@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::definitions::{Unmigrated, due_definition};
 use super::operation::{FAILED, SUCCEEDED, is_under_way, selects};
 use super::view::{Setting, View};
 use super::{Pass, Stop, now, status};
@@ -131,11 +130,8 @@ impl Pass<'_> {
             self.note_hold(&fates, &view.resources);
         }
         let held = self.check_changes(setting, view, &mut fates, &|key| selects(&sync, key)).await?;
-        if let Some(why) = self.describe_held(&held) {
-            if self.is_at_safe_point(setting).await? {
-                self.end_operation_in_error(&why);
-            }
-            return Ok(());
+        if !held.is_empty() {
+            return self.stop_for(setting, &held).await;
         }
         self.carry_on(setting, view, state, &fates).await
     }
@@ -153,15 +149,7 @@ impl Pass<'_> {
         let prunes = !wipes && policy.as_ref().is_some_and(|policy| policy.prunes());
         let mut fates = self.prune_fates(setting, view, &setting.options, &|_| prunes).await?;
         self.note_hold(&fates, &view.resources);
-        let held = self.check_changes(setting, view, &mut fates, &|_| true).await?;
-        if self.state.spec.pause_at(jiff::Timestamp::now()).is_some() {
-            fates.pause_cluster_api(&view.resources);
-        }
-        if let Some(what) = fates.awaited_by_deletions().filter(|_| self.running_operation().is_none()) {
-            self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
-        }
-        // A heal passes these by.
-        fates.paced.extend(held.iter().map(|it| (it.object.clone(), "a confirmation".to_owned())));
+        let held = self.check_for_automation(setting, view, &mut fates).await?;
 
         let operation = self.automated_operation(view);
         let git = self.git_standing(view);
@@ -187,12 +175,8 @@ impl Pass<'_> {
             return Ok(());
         }
         // What comes with a CRD or an upgrade most often needs it, so none of the commit goes ahead.
-        let is_syncing = trigger == Trigger::Sync || self.running_operation().is_some();
-        if let Some(why) = self.describe_held(&held).filter(|_| is_syncing) {
-            if self.is_at_safe_point(setting).await? {
-                self.end_operation_in_error(&why);
-            }
-            return Ok(());
+        if !held.is_empty() && (trigger == Trigger::Sync || self.running_operation().is_some()) {
+            return self.stop_for(setting, &held).await;
         }
         let running = self.running_operation().cloned();
         let is_attempted = self.draft.baseline == Some(Baseline::Attempted(view.fingerprint.clone()));
@@ -242,25 +226,6 @@ impl Pass<'_> {
         }
         self.note_setbacks(setting, view, &fates);
         Ok(())
-    }
-
-    /// Takes each CRD out of a heal until its migration is over.
-    fn migrate_for_heal(&mut self, setting: &Setting, view: &View, keys: &mut Vec<ResourceKey>, fates: &mut Fates) {
-        for (wanted, crd) in view.resources.iter().filter_map(due_definition).filter(|(it, _)| keys.contains(&it.key)) {
-            match self.migrate(setting, wanted, crd) {
-                None => continue,
-                Some(Unmigrated::Running(what)) => {
-                    self.conditions.add(Condition::Waiting, format!("waiting for {what}"))
-                }
-                Some(Unmigrated::Failed(why)) => {
-                    self.memory.pacer.attempt([&wanted.key], Instant::now());
-                    self.conditions.add(Condition::Sync, why);
-                    self.must_poll = true;
-                }
-            }
-            fates.paced.insert(wanted.key.clone(), "its migration".to_owned());
-        }
-        keys.retain(|key| !fates.paced.contains_key(key));
     }
 
     pub(super) fn has_synced(&self, view: &View) -> bool {

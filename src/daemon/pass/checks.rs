@@ -7,6 +7,7 @@ use crate::model::condition::{Condition, summary};
 use crate::model::key::ResourceKey;
 use crate::model::state::{Effect, HeldChange};
 use crate::plan::holds::{self, Ledger};
+use crate::plan::resource::Resource;
 use crate::plan::steps::Fates;
 
 const MOST_EFFECTS: usize = 50;
@@ -25,7 +26,7 @@ impl Pass<'_> {
         objections.extend(Box::pin(self.check_machines(setting, view, fates, is_selected)).await?);
         objections.extend(Box::pin(self.check_cloud_controllers(setting, view, is_selected)).await?);
 
-        let is_unknown = |key: &ResourceKey| view.resources.iter().any(|it| it.key == *key && it.is_unknown());
+        let is_unknown = |key: &ResourceKey| view.resource(key).is_some_and(Resource::is_unknown);
         let ledger = Ledger {
             held: &mut self.record.held_changes,
             confirmed: &self.state.spec.confirmed_changes,
@@ -45,12 +46,35 @@ impl Pass<'_> {
     }
 
     pub(super) fn unconfirmed_changes(&self) -> impl Iterator<Item = &HeldChange> {
-        self.record.held_changes.iter().filter(|held| !self.state.spec.confirmed_changes.contains(&held.id))
+        self.state.spec.unconfirmed(&self.record)
     }
 
-    /// `None` if nothing is held.
-    pub(super) fn describe_held(&self, held: &[HeldChange]) -> Option<String> {
-        (!held.is_empty()).then(|| summary(&Vec::from_iter(held.iter().map(|it| holds::describe(it, self.name())))))
+    /// Ends whichever sync is asked for or running, once no hook of it is at work.
+    pub(super) async fn stop_for(&mut self, setting: &Setting, held: &[HeldChange]) -> Result<(), Stop> {
+        if self.is_at_safe_point(setting).await? {
+            let why = summary(&Vec::from_iter(held.iter().map(|it| holds::describe(it, self.name()))));
+            self.end_operation_in_error(&why);
+        }
+        Ok(())
+    }
+
+    /// As [`Self::check_changes`], for a pass that no person has asked for.
+    pub(super) async fn check_for_automation(
+        &mut self,
+        setting: &Setting,
+        view: &View,
+        fates: &mut Fates,
+    ) -> Result<Vec<HeldChange>, Stop> {
+        let held = self.check_changes(setting, view, fates, &|_| true).await?;
+        if self.state.spec.pause_at(jiff::Timestamp::now()).is_some() {
+            fates.pause_cluster_api(&view.resources);
+        }
+        if let Some(what) = fates.awaited_by_deletions().filter(|_| self.running_operation().is_none()) {
+            self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
+        }
+        // A heal passes these by.
+        fates.paced.extend(held.iter().map(|it| (it.object.clone(), "a confirmation".to_owned())));
+        Ok(held)
     }
 
     pub(super) fn note_checks(&mut self) {

@@ -70,11 +70,6 @@ impl<'a> Try<'a> {
         waves(selected, &self.hooks(|phase| phase < Phase::SyncFail))
     }
 
-    fn resource(&self, key: &ResourceKey) -> Option<&Resource> {
-        let all = &self.view.resources;
-        all.binary_search_by(|resource| resource.key.cmp(key)).ok().map(|index| &all[index])
-    }
-
     fn extras(&self) -> impl Iterator<Item = &Resource> {
         self.view.resources.iter().filter(|it| it.wanted().is_none() && selects(&self.sync, &it.key))
     }
@@ -127,7 +122,7 @@ impl<'p> Pass<'p> {
     pub(super) async fn set_out(&mut self, it: &mut Try<'_>, waves: &[Wave]) -> Result<bool, Stop> {
         self.ensure_current()?;
         let mut report = self.executor(it).prepare_namespace().await?;
-        let is_due = |key: &ResourceKey| it.resource(key).is_some_and(Resource::is_due);
+        let is_due = |key: &ResourceKey| it.view.resource(key).is_some_and(Resource::is_due);
         if waves.iter().filter(|wave| !wave.hooks.is_empty() || wave.objects.iter().any(is_due)).count() > 1 {
             report.steps.extend(self.executor(it).rehearse(waves, &it.view.resources).await?.steps);
         }
@@ -180,7 +175,7 @@ impl<'p> Pass<'p> {
         let open: HashSet<_> = wave.objects.iter().filter(|key| !it.progress.is_settled(key)).collect();
         let is_whole = it.sync.resources.is_empty();
         let is_due = |key: &&ResourceKey| {
-            it.resource(key).is_some_and(|it| it.is_due() || (is_whole && it.is_remade_by_each_sync()))
+            it.view.resource(key).is_some_and(|it| it.is_due() || (is_whole && it.is_remade_by_each_sync()))
         };
         if has_begun || !wave.hooks.is_empty() || open.iter().any(is_due) {
             if !has_begun && let Some(halt) = self.await_ready(it, applied).await {
@@ -192,7 +187,8 @@ impl<'p> Pass<'p> {
             return Ok(Some(halt));
         }
         let early = it.fates.early.iter().filter(|_| open.iter().any(|key| it.fates.paced.contains_key(key)));
-        let plan = Plan::with(open.iter().copied().chain(early).filter_map(|key| it.resource(key)), it.fates, is_whole);
+        let plan =
+            Plan::with(open.iter().copied().chain(early).filter_map(|key| it.view.resource(key)), it.fates, is_whole);
         let halt = self.run_plan(it, plan).await?;
         // Hooks that are under way are seen to their end, even if the wave has failed.
         let waits_for = self.run_hooks(it, &wave.hooks, halt.is_none()).await?;
@@ -207,7 +203,7 @@ impl<'p> Pass<'p> {
     /// The whole wave waits, because it may take away the webhook that converts the objects.
     async fn await_migrations(&mut self, it: &mut Try<'_>, wave: &Wave) -> Result<Option<Halt>, Stop> {
         let open = wave.objects.iter().filter(|key| key.is_crd() && !it.progress.is_settled(key));
-        let mut due = Vec::from_iter(open.filter_map(|key| due_definition(it.resource(key)?)));
+        let mut due = Vec::from_iter(open.filter_map(|key| due_definition(it.view.resource(key)?)));
         for hook in wave.hooks.iter().filter(|hook| hook.wanted.key.is_crd() && !it.progress.is_made(hook)) {
             let live = it.setting.destination.cluster.get(&hook.wanted.key, "v1").await?;
             due.extend(live.map(|live| (&hook.wanted, live.into())));
@@ -233,7 +229,7 @@ impl<'p> Pass<'p> {
         let (mut awaited, own) = (Vec::new(), self.live.key.clone());
         let awaits_children = self.settings.config.sync.wait_for_child_apps;
         for key in keys.iter().filter(|key| **key != own) {
-            let Some(resource) = it.resource(key) else { continue };
+            let Some(resource) = it.view.resource(key) else { continue };
             let mut readiness = resource.readiness(self.is_unanswered(resource), awaits_children);
             // The commit that we apply may change the child too, and its status would not show that yet.
             let (apps, may_be_child) =
@@ -278,7 +274,7 @@ impl<'p> Pass<'p> {
         let mut report = self.executor(it).run(plan, Report::default()).await?;
         self.memory.definitions.excuse_early_refusals(it.view, &mut report);
         for live in report.written() {
-            let before = it.resource(&live.key).and_then(Resource::observed);
+            let before = it.view.resource(&live.key).and_then(Resource::observed);
             let Some(before) = before.filter(|it| it.has_undated_health()) else { continue };
             let (before, mut after) = (before.live.to_value(), live.to_value());
             if before["metadata"]["generation"] != after["metadata"]["generation"] {

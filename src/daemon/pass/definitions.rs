@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::fates::Selector;
 use super::view::{Setting, View};
 use super::{Pass, Stop};
-use crate::model::condition::summary;
+use crate::model::condition::{Condition, summary};
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::plan::crds::{Fate, Update};
@@ -68,9 +68,8 @@ impl Definitions {
         }
         let is_early = self.last_write.is_some_and(|at| at.elapsed() < PROPAGATION);
         for step in &mut report.steps {
-            let is_own = || view.desired.own_kinds.contains_key(&(step.key.group.clone(), step.key.kind.clone()));
             match step.outcome {
-                Outcome::Failed(_) if is_early && is_own() => step.outcome = Outcome::AwaitsKind,
+                Outcome::Failed(_) if is_early && view.desired.defines(&step.key) => step.outcome = Outcome::AwaitsKind,
                 Outcome::AwaitsKind if let Some(why) = refused_definition(view, &step.key) => {
                     step.outcome = Outcome::Failed(why)
                 }
@@ -100,8 +99,7 @@ impl Pass<'_> {
     ) -> Result<Vec<Objection>, Stop> {
         let (mut earlier, mut objections) = (std::mem::take(&mut self.memory.definitions.objections), Vec::new());
         for (wanted, live) in self.definitions_due(setting, view, is_selected).await? {
-            let documents = (live.to_value(), wanted.body(&setting.placement));
-            let update = Update { live: &documents.0, wanted: &documents.1 };
+            let update = Update { live: &live.to_value(), wanted: &wanted.body(&setting.placement) };
             let warnings = update.warnings();
             if !warnings.is_empty() {
                 fates.notes.insert(live.key.clone(), summary(&warnings));
@@ -141,6 +139,31 @@ impl Pass<'_> {
             }
         }
         Ok(all)
+    }
+
+    /// Takes each CRD out of a heal until its migration is over.
+    pub(super) fn migrate_for_heal(
+        &mut self,
+        setting: &Setting,
+        view: &View,
+        keys: &mut Vec<ResourceKey>,
+        fates: &mut Fates,
+    ) {
+        for (wanted, crd) in view.resources.iter().filter_map(due_definition).filter(|(it, _)| keys.contains(&it.key)) {
+            match self.migrate(setting, wanted, crd) {
+                None => continue,
+                Some(Unmigrated::Running(what)) => {
+                    self.conditions.add(Condition::Waiting, format!("waiting for {what}"))
+                }
+                Some(Unmigrated::Failed(why)) => {
+                    self.memory.pacer.attempt([&wanted.key], Instant::now());
+                    self.conditions.add(Condition::Sync, why);
+                    self.must_poll = true;
+                }
+            }
+            fates.paced.insert(wanted.key.clone(), "its migration".to_owned());
+        }
+        keys.retain(|key| !fates.paced.contains_key(key));
     }
 
     /// Starts or looks in on the migration that this update needs. `None` once it may be applied.
@@ -193,15 +216,13 @@ async fn objection(
         Ok(()) => key.to_string(),
         Err(_) => "objects outside the project".to_owned(),
     };
-    let fate = |key: &ResourceKey| {
-        let resource = view.resources.binary_search_by(|it| it.key.cmp(key)).ok().map(|index| &view.resources[index]);
-        match resource.filter(|it| is_selected(&it.key)).map(|it| (it, &it.standing)) {
+    let fate =
+        |key: &ResourceKey| match view.resource(key).filter(|it| is_selected(&it.key)).map(|it| (it, &it.standing)) {
             Some((_, Standing::Present(wanted, _) | Standing::Unserved(wanted))) => {
                 Fate::Applied(wanted.manifest.to_value())
             }
             Some((it, _)) if fates.deletes(it) => Fate::Pruned,
             _ => Fate::Untouched,
-        }
-    };
+        };
     Ok(crate::sync::crds::objection(&setting.destination.cluster, update, name, fate).await?)
 }

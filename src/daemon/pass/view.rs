@@ -94,6 +94,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn resource(&self, key: &ResourceKey) -> Option<&Resource> {
+        self.resources.binary_search_by(|it| it.key.cmp(key)).ok().map(|index| &self.resources[index])
+    }
+
     /// Why no part of a sync should be tried.
     pub fn refusal(&self, setting: &Setting, options: &Options) -> Option<String> {
         let mut reasons = self.desired.refusals.clone();

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -65,11 +64,8 @@ impl<T: Clone + Send + 'static> Digest<T> {
     }
 }
 
-#[derive(Default)]
-struct Nodes {
-    digest: Mutex<Option<Digest<Node>>>,
-    answers: AtomicBool,
-}
+/// `None` while the cluster does not answer.
+type Nodes = Mutex<Option<Digest<Node>>>;
 
 struct Followed {
     access: Option<Access>,
@@ -118,7 +114,7 @@ impl Census {
         all.iter().for_each(|(cluster, machine)| machines.entry(cluster).or_default().push(machine));
         let count = |(cluster, followed): (&ResourceKey, &Followed)| {
             let machines = machines.get(cluster).map_or(&[][..], Vec::as_slice);
-            let nodes = Digest::all(&followed.nodes.digest).filter(|_| followed.nodes.answers.load(Relaxed));
+            let nodes = Digest::all(&followed.nodes);
             let pairs = nodes.iter().flat_map(|all| nodes::pair(machines, &Vec::from_iter(all), &pooled));
             let drift = pairs.flat_map(|pair| pair.drift).collect();
             MachineCount {
@@ -137,19 +133,18 @@ async fn follow_nodes(access: Access, nodes: Arc<Nodes>) {
     let Ok(cluster) = Cluster::for_reading(&access).await else { return };
     let mut failures = 0;
     loop {
-        let mut answers = cluster.probe().await.is_ok();
-        if answers && (failures > 0 || nodes.digest.lock().is_none()) {
+        if cluster.probe().await.is_err() {
+            *nodes.lock() = None;
+        } else if nodes.lock().is_none() {
             let digest =
                 Digest::start(&cluster, &Gvk::new("v1", "Node"), |live| Some(Node::of(&live.to_value()))).await;
-            answers = digest.is_ok();
-            *nodes.digest.lock() = digest.ok().flatten();
+            *nodes.lock() = digest.ok().flatten();
         }
-        nodes.answers.store(answers, Relaxed);
-        failures = if answers { 0 } else { failures + 1 };
-        if answers {
+        if nodes.lock().is_some() {
+            failures = 0;
             cluster.troubled().await;
         } else {
-            *nodes.digest.lock() = None;
+            failures += 1;
         }
         tokio::time::sleep(grow(Duration::from_millis(250), 2, failures, Duration::from_secs(60))).await;
     }

@@ -1,11 +1,11 @@
 //! The poller against real git, over HTTP, over SSH and in local folders.
 
 #[path = "../../../e2e/support/git_http.rs"]
-mod git_http;
+pub(crate) mod git_http;
 #[path = "../../../e2e/support/git_ssh.rs"]
 mod git_ssh;
 #[path = "../../../e2e/support/repo.rs"]
-mod repo;
+pub(crate) mod repo;
 #[path = "../../../e2e/support/wait.rs"]
 mod wait;
 
