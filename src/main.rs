@@ -14,14 +14,17 @@ mod health;
 mod hosting;
 mod metrics;
 mod model;
+mod notifications;
 mod plan;
 mod plugin;
+mod rbac;
 mod render;
 mod sandbox;
 mod server;
 mod sync;
 mod task;
 mod template;
+mod verbs;
 
 fn main() -> std::process::ExitCode {
     // kube and reqwest both use the process-wide provider. This fails only if one is set already.

@@ -11,6 +11,7 @@ mod health;
 mod logging;
 mod look;
 mod machines;
+mod migrate;
 mod offline;
 mod output;
 mod plan;
@@ -23,7 +24,7 @@ mod table;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Called by this name, we are `windlass plugin serve`, so that a sidecar made for Argo CD works as it is.
 const ARGO_SERVER: &str = "argocd-cmp-server";
@@ -88,6 +89,10 @@ enum Command {
     Plugin(plugin::Command),
     /// Run a throwaway Kubernetes control plane, and print the path of its kubeconfig
     Sandbox(sandbox::Args),
+    /// Read an Argo CD installation, print the matching config, and list what would change; exits with 1 if anything is unsupported
+    Migrate(migrate::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Confine(confine::Args),
 }
@@ -144,6 +149,12 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(&args),
         Command::Plugin(command) => plugin::run(command),
         Command::Sandbox(args) => sandbox::run(args),
+        Command::Migrate(args) => block_on(migrate::run(args)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "windlass", &mut script);
+            table::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Fine)
+        }
         Command::Confine(args) => Ok(confine::run(&args)),
     }
 }

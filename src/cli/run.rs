@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Context;
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::Exit;
@@ -30,6 +32,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
 pub struct Launch {
     service: Service,
+    listener: TcpListener,
     reloads: Reloads,
     config: watch::Sender<Arc<Config>>,
     logger: Logger,
@@ -42,16 +45,22 @@ impl Launch {
         let (config, reloads) = (Config::load(path)?, reloads?);
         let logger = Logger::start(config.log);
         let (config, receiver) = watch::channel(Arc::new(config));
-        Ok(Self { service: Service::new(receiver, kubeconfig).await?, reloads, config, logger })
+        let (listen, service) = (config.borrow().listen, Service::new(receiver, kubeconfig).await?);
+        let listener = TcpListener::bind(listen).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {listen}; set `listen` to a free address"))?;
+        Ok(Self { service, listener, reloads, config, logger })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
-        self.service.address()
+        self.listener.local_addr()
     }
 
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let Self { service, mut reloads, config, logger } = self;
+        let (address, Self { service, listener, mut reloads, config, logger }) = (self.address()?, self);
         let first = config.borrow().clone();
+        let server = tokio::spawn(crate::server::serve(listener, service.front()));
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, namespace = first.namespace, mode = ?first.mode, "started");
         let follow = async {
             loop {
                 match reloads.next().await {
@@ -65,9 +74,10 @@ impl Launch {
             }
         };
         tokio::select! {
-            outcome = service.run(stop) => outcome,
-            never = follow => never,
-        }
+                    outcome = service.run(stop) => outcome,
+                    never = follow => never,
+        ended = server => ended.context("the HTTP server died"),
+                }
     }
 }
 
@@ -79,6 +89,7 @@ fn keep_fixed(first: &Config, current: &Config, fresh: Config) -> Config {
         ("listen", fresh.listen != first.listen),
         ("cacheDir", fresh.cache_dir != first.cache_dir),
         ("mode", fresh.mode != first.mode),
+        ("replicas", fresh.replicas != first.replicas),
         ("log.format", fresh.log.format != first.log.format),
     ];
     for (key, _) in changes.iter().filter(|(_, changed)| *changed) {
@@ -87,5 +98,5 @@ fn keep_fixed(first: &Config, current: &Config, fresh: Config) -> Config {
     // These roots may be meant for another namespace, or only to be observed.
     let is_elsewhere = fresh.namespace != first.namespace || fresh.mode != first.mode;
     let applications = if is_elsewhere { current.applications.clone() } else { fresh.applications.clone() };
-    Config { namespace: first.namespace.clone(), mode: first.mode, applications, ..fresh }
+    Config { namespace: first.namespace.clone(), mode: first.mode, replicas: first.replicas, applications, ..fresh }
 }

@@ -57,3 +57,13 @@ impl Gate {
         }
     }
 }
+
+tokio::task_local! {
+    static DRIVEN: std::sync::Arc<str>;
+}
+
+/// The writes in `work` are on this app's behalf, so they go through only while the app is ours. Any other write needs
+/// the leader's lease.
+pub async fn driving<T>(app: &str, work: impl Future<Output = T>) -> T {
+    DRIVEN.scope(app.into(), work).await
+}

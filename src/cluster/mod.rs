@@ -30,7 +30,7 @@ pub use self::api::ApiError;
 pub use self::apis::Apis;
 use self::discovery::Discovery;
 pub use self::discovery::Kind;
-pub use self::gate::Gate;
+pub use self::gate::{Gate, driving};
 pub use self::lease::{Lease, Tenure};
 pub use self::store::Store;
 pub use self::tally::Tally;

@@ -37,6 +37,8 @@ pub struct Writer<'a> {
     limits: Option<&'a Limits>,
     dry_run: bool,
     validates: bool,
+    /// It leaves a request, which whoever drives the app carries out.
+    is_for_person: bool,
     /// Empty, or with a leading `/`.
     subresource: &'static str,
 }
@@ -50,13 +52,27 @@ impl Cluster {
             limits: Some(limits),
             dry_run: false,
             validates: true,
+            is_for_person: false,
             subresource: "",
         }
     }
 
+    /// For what a person asks of an app. That needs no lease, so any replica can take it.
+    pub fn writer_for_person(&self) -> Writer<'_> {
+        Writer { is_for_person: true, ..self.own_writer(crate::model::names::CLI_MANAGER) }
+    }
+
     /// For our own records, which belong to no project.
     pub fn own_writer(&self, manager: &'static str) -> Writer<'_> {
-        Writer { cluster: self, manager, limits: None, dry_run: false, validates: true, subresource: "" }
+        Writer {
+            cluster: self,
+            manager,
+            limits: None,
+            dry_run: false,
+            validates: true,
+            is_for_person: false,
+            subresource: "",
+        }
     }
 }
 
@@ -195,7 +211,10 @@ impl Writer<'_> {
         if let Some(limits) = self.limits {
             limits.permit_object(key)?;
         }
-        self.cluster.gate.check()
+        match self.cluster.gate.check() {
+            Err(ApiError::NoLease) if self.is_for_person => Ok(()),
+            verdict => verdict,
+        }
     }
 
     /// Validators and webhooks echo what they refuse: the values that we sent, and those that are stored.

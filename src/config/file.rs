@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Additions, LogFormat, Mode, RootApplication};
+use super::{Additions, LogFormat, Mode, Replicas, RootApplication};
 use crate::model::application::IntOrString;
 use crate::model::crd;
 use crate::model::problem::{Problem, child};
@@ -20,6 +20,9 @@ api_structs! {
         listen?: Option<IntOrString>,
         cache_dir?: Option<String>,
         mode?: Mode,
+        replicas?: Replicas,
+        server?: super::access::Section,
+        notifications?: super::notifications::Section,
         log?: Log,
         git?: Git,
         render?: Render,

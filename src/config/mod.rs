@@ -3,12 +3,14 @@
 //! `syntax` turns the file's text into a value, `file` gives that value its shape, `resolve` checks it and reads the
 //! files that it names, and `reload` does it all again when one of them changes.
 
+pub mod access;
 pub mod argocd;
 pub mod clusters;
 mod credentials;
 mod file;
 mod health;
 mod inputs;
+pub mod notifications;
 mod reload;
 mod render;
 mod resolve;
@@ -17,6 +19,7 @@ mod sets;
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub mod webhook;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -44,6 +47,9 @@ pub struct Config {
     pub listen: SocketAddr,
     pub cache_dir: PathBuf,
     pub mode: Mode,
+    pub replicas: Replicas,
+    pub access: access::Access,
+    pub notifications: notifications::Notifications,
     pub log: Log,
     pub git: git::Settings,
     pub render: crate::render::Settings,
@@ -70,6 +76,17 @@ pub enum Mode {
     Sync,
     /// Report, and write nothing to the cluster.
     Observe,
+}
+
+/// How several replicas divide the work.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Replicas {
+    /// One does it all.
+    #[default]
+    Standby,
+    /// Each drives its share of the apps.
+    Active,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

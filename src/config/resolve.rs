@@ -68,6 +68,9 @@ pub fn config(file: file::File, folder: &Path, inputs: &mut Inputs) -> (Config, 
         clusters: clusters::resolve(&mut resolver, file.clusters),
         sets: sets::resolve(&mut resolver, file.application_sets),
         mode: file.mode,
+        replicas: file.replicas,
+        access: super::access::resolve(&mut resolver, file.server),
+        notifications: super::notifications::resolve(&mut resolver, file.notifications),
         log: Log { format: file.log.format, level: level(file.log.level) },
         git,
         render: render::resolve(&mut resolver, file.render, &file.plugins),
@@ -106,7 +109,7 @@ impl Resolver<'_> {
         self.problems.push(Problem::error(field, why));
     }
 
-    fn check<T>(&mut self, field: &str, result: Result<T, impl ToString>) -> Option<T> {
+    pub fn check<T>(&mut self, field: &str, result: Result<T, impl ToString>) -> Option<T> {
         result.map_err(|why| self.refuse(field, why)).ok()
     }
 

@@ -120,6 +120,9 @@ async fn visit(daemon: Arc<Daemon>, app: String, priority: Priority, memory: Opt
             tracing::warn!(%error, "cannot take the finalizer off a deleted app's hook");
         }
         daemon.destinations.assign(&app, None);
+        daemon.observations.forget(&app);
+        daemon.metrics.observed.forget(&app);
+        daemon.herald.forget(&app);
         daemon.metrics.forget_app(&app);
         return Ended { app, memory: None, again: None };
     };

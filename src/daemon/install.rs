@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio::sync::Notify;
 
+use super::changes::{Change, Changes};
 use super::fleet::Fleet;
 use super::queue::{Priority, Queue};
 use super::sets::Board;
-use super::settings::{ARGOCD_CM, Found, KNOWN_HOSTS_CM, PARAMETERS_CM, SIGNING_KEYS_CM, TLS_CM};
+use super::settings::{ARGOCD_CM, Found, KNOWN_HOSTS_CM, PARAMETERS_CM, RBAC_CM, SIGNING_KEYS_CM, TLS_CM};
 use super::tenants::{ByApp, Tenants};
 use crate::cluster::{ApiError, Cluster, Observer, Selection, Watch};
 use crate::config::Config;
@@ -35,6 +36,7 @@ pub struct Home {
     argocd_secret: Arc<Watch>,
     /// Rung when a project, or a ConfigMap or Secret that holds settings, changes.
     pub changed: Arc<Notify>,
+    pub changes: Changes,
 }
 
 /// Installs our kinds and the default project. A project that is there already is left alone.
@@ -85,7 +87,8 @@ impl Home {
             watch.listed().await.map(|()| watch)
         };
         let secret = || Gvk::new("v1", "Secret");
-        let names = &[ARGOCD_CM, KNOWN_HOSTS_CM, TLS_CM, SIGNING_KEYS_CM, PARAMETERS_CM];
+        let names = &[ARGOCD_CM, KNOWN_HOSTS_CM, TLS_CM, SIGNING_KEYS_CM, PARAMETERS_CM, RBAC_CM];
+        let changes = Changes::new();
         let config_maps = start(Gvk::new("v1", "ConfigMap"), here(), bell(Some(names))).await?;
         let listed = || Found { config_maps: config_maps.all(), ..Found::default() }.application_namespaces();
         let others = Namespaces::new(&config.application_namespaces.clone().unwrap_or_else(listed));
@@ -100,20 +103,44 @@ impl Home {
             projects: start(Gvk::new(API_VERSION, "AppProject"), here(), bell(None)).await?,
             states: match cluster.gate.is_observing() {
                 true => None,
-                false => {
-                    Some(ByApp::start(cluster, &state::gvk(), tenants.clone(), Arc::new(WakeNamesake(queue))).await?)
-                }
+                false => Some(
+                    ByApp::start(
+                        cluster,
+                        &state::gvk(),
+                        tenants.clone(),
+                        changes.beside(Change::App, Arc::new(WakeNamesake(queue))),
+                    )
+                    .await?,
+                ),
             },
             set_states: match cluster.gate.is_observing() {
                 true => None,
-                false => Some(ByApp::start(cluster, &set::state::gvk(), tenants.clone(), board.namesakes()).await?),
+                false => Some(
+                    ByApp::start(
+                        cluster,
+                        &set::state::gvk(),
+                        tenants.clone(),
+                        changes.beside(Change::Set, board.namesakes()),
+                    )
+                    .await?,
+                ),
             },
             sets: match cluster.kind(&set::gvk()).await? {
                 None => None,
-                Some(_) => Some(ByApp::start(cluster, &set::gvk(), tenants.clone(), board.clone()).await?),
+                Some(_) => Some(
+                    ByApp::start(cluster, &set::gvk(), tenants.clone(), changes.beside(Change::Set, board.clone()))
+                        .await?,
+                ),
             },
-            apps: ByApp::start(cluster, &Gvk::new(API_VERSION, "Application"), tenants, board.beside(fleet)).await?,
+            apps: ByApp::start(
+                cluster,
+                &Gvk::new(API_VERSION, "Application"),
+                tenants,
+                changes.beside(Change::App, board.beside(fleet)),
+            )
+            .await?,
             changed,
+            changes,
         })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! `service` starts and stops everything. Watches and git wake apps in the `queue`, and `dispatch` gives each a `pass`.
 
+mod changes;
 mod claims;
 mod dependants;
 mod destination;
@@ -9,13 +10,18 @@ mod destinations;
 mod dispatch;
 mod fleet;
 mod folder;
+mod front;
+mod herald;
+mod inspections;
 mod install;
 mod kinds;
 mod library;
+pub mod observations;
 mod pass;
 mod peers;
 mod plugins;
 mod policies;
+pub mod portal;
 mod projects;
 mod queue;
 mod readiness;
@@ -38,6 +44,8 @@ use self::fleet::Fleet;
 use self::install::Home;
 use self::queue::Queue;
 
+pub use self::changes::Change;
+pub use self::front::Front;
 pub use self::pass::recorded_server;
 pub use self::service::Service;
 use self::settings::Settings;
@@ -60,6 +68,9 @@ struct Daemon {
     destinations: Destinations,
     workloads: workloads::Workloads,
     fleet: Arc<Fleet>,
+    herald: herald::Herald,
+    inspections: inspections::Inspections,
+    observations: observations::Observations,
     sets: Arc<sets::Board>,
     queue: Arc<Queue>,
     git: Git,

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::Front;
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::model::application::Application;
 use crate::model::key::ResourceKey;
 use crate::model::tenancy;
-use crate::server::Routes;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
 /// Never ends. It is a gate for start-up: an app that falls ill later must not take the daemon's webhooks away.
-pub async fn follow(cluster: Arc<Cluster>, mut config: watch::Receiver<Arc<Config>>, routes: Arc<Routes>) {
+pub async fn follow(cluster: Arc<Cluster>, mut config: watch::Receiver<Arc<Config>>, front: Arc<Front>) {
     let mut passed = Vec::new();
     loop {
         let (current, mut awaited) = (config.borrow_and_update().clone(), Vec::new());
@@ -26,7 +26,7 @@ pub async fn follow(cluster: Arc<Cluster>, mut config: watch::Receiver<Arc<Confi
                 );
             }
         }
-        routes.set_awaited(&awaited);
+        front.set_awaited(&awaited);
         if !awaited.is_empty() {
             tokio::time::sleep(INTERVAL).await;
             continue;

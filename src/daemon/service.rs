@@ -1,28 +1,27 @@
 //! Starts the daemon's parts in order, keeps them fed, and stops them.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use parking_lot::RwLock;
-use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::Daemon;
 use super::destination::Reach;
 use super::dispatch::Dispatcher;
 use super::fleet::Fleet;
 use super::folder::Folder;
 use super::install::{Home, install};
 use super::plugins::Plugins;
+use super::portal::Portal;
 use super::queue::{Priority, Queue};
 use super::roots::Roots;
+use super::{Daemon, Front};
 
 use super::settings::{Found, Settings};
 use crate::cluster::{ApiError, Cluster, Gate, Lease, Tenure};
@@ -33,7 +32,6 @@ use crate::metrics::{Gauges, Metrics};
 use crate::model::application::IN_CLUSTER_SERVER;
 use crate::plan::backoff::grow;
 use crate::render::{self, Renderer};
-use crate::server::{self, Routes};
 
 /// How long a stop waits for syncs that are under way. Whatever is cut short, the next start takes up.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -41,12 +39,12 @@ const RELEASE: Duration = Duration::from_secs(2);
 const DOWNLOAD_BYTES: u64 = 1 << 30;
 const START_PATIENCE: Duration = Duration::from_secs(120);
 
-/// A daemon that has its cache folder and its port, and has yet to send a request.
+/// A daemon that has its cache folder, and has yet to send a request.
 pub struct Service {
-    config: watch::Receiver<Arc<Config>>,
     cluster: Arc<Cluster>,
     folder: Folder,
-    listener: TcpListener,
+    front: Arc<Front>,
+    pushes: UnboundedReceiver<git::Push>,
 }
 
 impl Service {
@@ -54,32 +52,29 @@ impl Service {
         let first = config.borrow().clone();
         let gate = if first.mode == Mode::Observe { Gate::Observing } else { Gate::leased() };
         let cluster = Cluster::connect(kubeconfig, None, gate).await?;
-        let folder = Folder::lock(&first.cache_dir)?;
-        let listener = TcpListener::bind(first.listen).await;
-        let listener =
-            listener.with_context(|| format!("cannot listen on {}; set `listen` to a free address", first.listen))?;
-        Ok(Self { config, cluster, folder, listener })
+        let (folder, (sender, pushes)) = (Folder::lock(&first.cache_dir)?, unbounded_channel());
+        let (portal, secrets, ready, awaited) = Default::default();
+        let metrics = Metrics::new(&first.namespace);
+        let front = Arc::new(Front { metrics, config, portal, secrets, pushes: sender, ready, awaited });
+        front.set_secrets(Settings::new(first.clone(), &Found::default(), None).webhook);
+        front.set_awaited(&Vec::from_iter(first.ready_after.iter().map(|app| format!("app {app}"))));
+        Ok(Self { cluster, folder, front, pushes })
     }
 
-    pub fn address(&self) -> std::io::Result<SocketAddr> {
-        self.listener.local_addr()
+    pub fn front(&self) -> Arc<Front> {
+        self.front.clone()
     }
 
     /// Runs until `stop` resolves. An error means that one of the daemon's own loops died.
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let (address, Self { config, cluster, folder, listener }) = (self.address()?, self);
+        let Self { cluster, folder, front, pushes } = self;
+        let (config, metrics) = (front.config.clone(), front.metrics.clone());
         let first = config.borrow().clone();
-        let metrics = Metrics::new(&first.namespace);
         let ((sender, events), counter) = (unbounded_channel(), metrics.clone());
         let observe = Arc::new(move |request| counter.git_request(request));
         let git = Git::new(first.cache_dir.clone(), first.git.clone(), sender, observe);
-        let routes = Arc::new(Routes::new(metrics.clone(), git.clone()));
         let (queue, mut loops) = (Arc::new(Queue::default()), JoinSet::new());
-        routes.set_secrets(Settings::new(first.clone(), &Found::default(), None).webhook);
-        routes.set_awaited(&Vec::from_iter(first.ready_after.iter().map(|app| format!("app {app}"))));
-        loops.spawn(super::readiness::follow(cluster.clone(), config.clone(), routes.clone()));
-        loops.spawn(server::serve(listener, routes.clone()));
-        tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, namespace = first.namespace, mode = ?first.mode, "started");
+        loops.spawn(super::readiness::follow(cluster.clone(), config.clone(), front.clone()));
         if let Some(missing) = render::missing_confinement() {
             tracing::warn!("{missing}");
         }
@@ -88,16 +83,8 @@ impl Service {
         let counter = metrics.clone();
         let observe = Arc::new(move |run| counter.tool_ran(&run));
         let renderer = Arc::new(Renderer::with_cache(&first.cache_dir, git.clone(), observe));
-        let parts = Parts {
-            config,
-            cluster: cluster.clone(),
-            git,
-            downloads,
-            renderer,
-            metrics,
-            queue,
-            routes: routes.clone(),
-        };
+        let parts =
+            Parts { config, cluster: cluster.clone(), git, downloads, renderer, metrics, queue, front: front.clone() };
         parts.report_gauges(None);
         let mut lease = (first.mode == Mode::Sync).then(|| Lease::new(cluster, &first.namespace, &folder.id));
         let work = async {
@@ -111,12 +98,15 @@ impl Service {
             loops.spawn(librarian.follow(daemon.clone()));
             loops.spawn(follow_git(daemon.clone(), events));
             loops.spawn(plugins.follow(daemon.clone()));
+            loops.spawn(super::herald::follow(daemon.clone()));
+            loops.spawn(follow_pushes(daemon.clone(), pushes));
+            front.portal.get_or_init(|| Portal(daemon.clone()));
             loops.spawn(super::sets::follow(daemon.clone()));
             loops.spawn(super::install::follow_lease(daemon.clone()));
             loops.spawn(super::workloads::follow(daemon.clone()));
 
-            loops.spawn(follow_settings(daemon.clone(), parts.config.clone(), routes.clone()));
-            routes.set_ready();
+            loops.spawn(follow_settings(daemon.clone(), parts.config.clone(), front.clone()));
+            front.set_ready();
             let mut dispatcher = Dispatcher::new(daemon);
             tokio::select! {
                 () = dispatcher.run() => {}
@@ -129,7 +119,7 @@ impl Service {
         };
         let outcome = tokio::select! {
             outcome = work => outcome,
-            () = keep_lease(lease.as_mut(), &routes) => Ok(()),
+            () = keep_lease(lease.as_mut(), &front) => Ok(()),
         };
         if let Some(lease) = lease
             && !matches!(timeout(RELEASE, lease.release()).await, Ok(Ok(())))
@@ -150,7 +140,7 @@ struct Parts {
     renderer: Arc<Renderer>,
     metrics: Arc<Metrics>,
     queue: Arc<Queue>,
-    routes: Arc<Routes>,
+    front: Arc<Front>,
 }
 
 impl Parts {
@@ -181,19 +171,18 @@ impl Parts {
         let fleet = Arc::new(Fleet::new(queue.clone(), &config.namespace));
         let sets = Arc::new(super::sets::Board::default());
         let home = Home::watch(cluster, &config, fleet.clone(), &sets, queue.clone()).await?;
-        self.routes.set_listener({
-            let sets = sets.clone();
-            move |push| sets.hint(push)
-        });
         let settings = Settings::new(config.clone(), &home.settings(), None);
         git.configure(settings.git.clone());
         self.downloads.configure(settings.git.clone());
-        self.routes.set_secrets(settings.webhook.clone());
+        self.front.set_secrets(settings.webhook.clone());
         let daemon = Arc::new(Daemon {
             namespace: config.namespace.clone(),
             cluster: cluster.clone(),
             destinations: Default::default(),
             workloads: Default::default(),
+            herald: Default::default(),
+            inspections: Default::default(),
+            observations: Default::default(),
             queue: queue.clone(),
             git: git.clone(),
             downloads: self.downloads.clone(),
@@ -244,19 +233,19 @@ impl Parts {
 }
 
 /// Never ends.
-async fn keep_lease(lease: Option<&mut Lease>, routes: &Routes) {
+async fn keep_lease(lease: Option<&mut Lease>, front: &Front) {
     let Some(lease) = lease else { return std::future::pending().await };
     let mut told = None;
     loop {
         let (outcome, pause) = lease.step().await;
         let outcome = outcome.map_err(|error| error.to_string());
-        routes.set_standing_by(matches!(outcome, Ok(Tenure::HeldBy(_))));
+
         match &outcome {
             _ if told.as_ref() == Some(&outcome) => {}
             Ok(Tenure::Held) => tracing::info!("holding the lease"),
             Ok(Tenure::HeldBy(holder)) => {
                 // A standby is ready, or a rolling update would wait for ever for it to be.
-                routes.set_ready();
+                front.set_ready();
                 tracing::info!(holder, "standing by: another replica holds the lease");
             }
             Err(error) => tracing::error!(error, "cannot take or renew the lease; nothing is written without it"),
@@ -288,7 +277,7 @@ async fn follow_git(daemon: Arc<Daemon>, mut events: UnboundedReceiver<git::Even
 }
 
 /// Keeps the settings, and the Applications that the config file lists, up to date.
-async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Config>>, routes: Arc<Routes>) {
+async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Config>>, front: Arc<Front>) {
     let (mut roots, mut told, mut failures) = (Roots::default(), BTreeSet::new(), 0);
     loop {
         let settings = daemon.settings();
@@ -315,11 +304,18 @@ async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Co
             Settings::new(config.borrow_and_update().clone(), &daemon.home.settings(), settings.argo.clone().ok());
         daemon.git.configure(fresh.git.clone());
         daemon.downloads.configure(fresh.git.clone());
-        routes.set_secrets(fresh.webhook.clone());
+        front.set_secrets(fresh.webhook.clone());
         daemon.adopt_clusters(&fresh.clusters);
         *daemon.settings.write() = Arc::new(fresh);
         daemon.sets.rouse_all();
         daemon.workloads.rouse();
         daemon.fleet.wake_all();
+    }
+}
+
+async fn follow_pushes(daemon: Arc<Daemon>, mut pushes: UnboundedReceiver<git::Push>) {
+    while let Some(push) = pushes.recv().await {
+        daemon.sets.hint(&push);
+        tracing::debug!(repositories = daemon.git.hint(&push), "took a webhook");
     }
 }

@@ -9,17 +9,18 @@ use serde_json::Value;
 
 use crate::config::argocd::ArgoSettings;
 use crate::config::clusters::{ClusterEntry, Directory};
+use crate::config::webhook;
 use crate::config::{Config, SetSettings};
 use crate::git::{self, Credentials};
 use crate::model::cluster::Listed;
 use crate::model::live::Live;
 use crate::render;
-use crate::server::webhook;
 
 pub const ARGOCD_CM: &str = "argocd-cm";
 pub const KNOWN_HOSTS_CM: &str = "argocd-ssh-known-hosts-cm";
 pub const TLS_CM: &str = "argocd-tls-certs-cm";
 pub const SIGNING_KEYS_CM: &str = "argocd-gpg-keys-cm";
+pub const RBAC_CM: &str = "argocd-rbac-cm";
 pub const PARAMETERS_CM: &str = "argocd-cmd-params-cm";
 
 pub struct Settings {

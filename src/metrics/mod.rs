@@ -1,7 +1,9 @@
 //! What `/metrics` says. The `argocd_*` names and labels are Argo CD's, so that its dashboards and alerts work.
 
 mod apps;
+pub mod deliveries;
 mod machines;
+pub mod observed;
 mod sets;
 
 use std::sync::Arc;
@@ -48,6 +50,8 @@ pub struct Metrics {
     registry: Registry,
     apps: Arc<Apps>,
     sets: sets::Sets,
+    pub observed: observed::Observed,
+    pub deliveries: deliveries::Deliveries,
     machines: machines::Machines,
     namespace: String,
     passes: Histograms,
@@ -92,6 +96,8 @@ impl Metrics {
         Arc::new(Self {
             passes,
             sets: sets::Sets::new(into),
+            observed: observed::Observed::new(into, namespace),
+            deliveries: deliveries::Deliveries::new(into, namespace),
             machines: machines::Machines::new(into),
             namespace: namespace.to_owned(),
             git_requests: add(into, "argocd_git_request", "Listings of refs, and fetches", Family::default()),

@@ -15,6 +15,7 @@ mod hooks;
 mod machines;
 mod moves;
 mod names;
+mod observation;
 mod operation;
 mod plugins;
 mod project;
@@ -146,6 +147,7 @@ struct Pass<'a> {
     /// An object's status is from before its spec.
     awaits_controller: bool,
     is_rolled: bool,
+    notes: observation::Notes,
     machine_turn: Option<machines::Turn>,
     /// For a set's app that could be compared: how it stands, and at which manifests.
     turn: Option<(Stand, String)>,
@@ -206,6 +208,7 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
         is_on_target: true,
         awaits_controller: false,
         turn: None,
+        notes: Default::default(),
         machine_turn: None,
         memory,
         priority,
@@ -264,6 +267,9 @@ impl Pass<'_> {
         }
         self.write_state().await?;
         self.publish().await?;
+        if self.daemon.cluster.gate.is_observing() {
+            self.note_observation();
+        }
         self.report();
         Ok(())
     }

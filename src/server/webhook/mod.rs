@@ -2,7 +2,7 @@
 
 mod delivery;
 mod payload;
-mod secrets;
+
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +10,7 @@ use http::{HeaderMap, StatusCode};
 
 use self::delivery::{Delivery, Provider};
 use self::payload::Payload;
-pub use self::secrets::Secrets;
+use crate::config::webhook::Secrets;
 use crate::git::Push;
 
 /// The route must stop reading here.

@@ -56,7 +56,7 @@ impl Secrets {
         }
     }
 
-    pub(super) fn any(&self) -> bool {
+    pub fn any(&self) -> bool {
         let Self {
             shared, github, gitlab, gogs, bitbucket_uuid, bitbucket_server, azure_username, azure_password, ..
         } = self;

@@ -1,0 +1,1 @@
+//! Beside Argo CD, and taking over from it.

@@ -1,0 +1,1 @@
+//! Events, notifications and commit statuses.

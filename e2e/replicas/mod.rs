@@ -1,0 +1,1 @@
+//! Several daemons for one namespace.

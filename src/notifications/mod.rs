@@ -1,0 +1,1 @@
+//! Messages to chat and webhooks, and commit statuses.

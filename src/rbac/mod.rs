@@ -1,0 +1,1 @@
+//! Argo CD's policy language: who may do what.
