@@ -19,7 +19,12 @@ patches:
                 command: [/var/run/windlass/bin/windlass, plugin, serve]
                 env: [{name: HOME, value: /tmp}]
                 # The daemon can use a socket only if it runs as the same user.
-                securityContext: {runAsNonRoot: true, runAsUser: 999, allowPrivilegeEscalation: false}
+                securityContext:
+                  runAsNonRoot: true
+                  runAsUser: 999
+                  allowPrivilegeEscalation: false
+                  readOnlyRootFilesystem: true
+                  capabilities: {drop: [ALL]}
                 volumeMounts:
                   - {name: plugin-server, mountPath: /var/run/windlass/bin, readOnly: true}
                   - {name: plugin-sockets, mountPath: /home/argocd/cmp-server/plugins}

@@ -13,8 +13,13 @@ patches:
               - name: plugin-server
                 image: replaced-below
                 command: [windlass, plugin, install, /var/run/windlass/bin]
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  readOnlyRootFilesystem: true
+                  capabilities: {drop: [ALL]}
                 volumeMounts:
                   - {name: plugin-server, mountPath: /var/run/windlass/bin}
+                  - {name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             containers:
               - name: windlass
                 volumeMounts:

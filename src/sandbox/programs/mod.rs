@@ -25,6 +25,7 @@ pub enum Program {
     KubeApiserver,
     KubeControllerManager,
     Kubectl,
+    Prometheus,
     Promtool,
     /// Helm 4
     Helm,
@@ -62,7 +63,7 @@ impl Program {
     fn bundle(self) -> Bundle {
         match self {
             Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl => Bundle::Kubernetes,
-            Self::Promtool => Bundle::Prometheus,
+            Self::Prometheus | Self::Promtool => Bundle::Prometheus,
             Self::Helm | Self::Kustomize => Bundle::Helm,
             Self::Helm3 => Bundle::Helm3,
             Self::Sops => Bundle::Sops,
@@ -80,6 +81,7 @@ impl Program {
             Self::KubeApiserver => "kube-apiserver",
             Self::KubeControllerManager => "kube-controller-manager",
             Self::Kubectl => "kubectl",
+            Self::Prometheus => "prometheus",
             Self::Promtool => "promtool",
             Self::Helm => "helm",
             Self::Helm3 => "helm3",
@@ -124,7 +126,7 @@ impl Bundle {
             Self::Kubernetes => {
                 &[Program::Etcd, Program::KubeApiserver, Program::KubeControllerManager, Program::Kubectl]
             }
-            Self::Prometheus => &[Program::Promtool],
+            Self::Prometheus => &[Program::Prometheus, Program::Promtool],
             Self::Helm => &[Program::Helm, Program::Kustomize],
             Self::Helm3 => &[Program::Helm3],
             Self::Sops => &[Program::Sops],

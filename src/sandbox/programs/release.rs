@@ -1,5 +1,6 @@
 //! Installs programs from their projects' own releases, checked against the SHA-256 sums published beside them.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -66,7 +67,7 @@ impl Asset {
             Program::Etcd => {
                 archive("etcd-io/etcd", ETCD_VERSION, format!("etcd-v{ETCD_VERSION}-linux-{arch}"), "SHA256SUMS")
             }
-            Program::Promtool => {
+            Program::Prometheus | Program::Promtool => {
                 let stem = format!("prometheus-{PROMETHEUS_VERSION}.linux-{arch}");
                 archive("prometheus/prometheus", PROMETHEUS_VERSION, stem, "sha256sums.txt")
             }
@@ -102,12 +103,21 @@ pub async fn install(hosts: &Hosts, bundle: Bundle, prefix: &Path) -> anyhow::Re
     let client = Client::builder().connect_timeout(SILENCE_LIMIT).read_timeout(SILENCE_LIMIT).build()?;
     let bin = prefix.join("bin");
     fs::create_dir_all(&bin)?;
+    let mut files = HashMap::<String, File>::new();
     for &program in bundle.programs() {
         let asset = Asset::of(program, hosts, architecture()?);
         let asset = asset.context("its releases come without SHA-256 sums; install it, or micromamba")?;
-        let mut file = tempfile::tempfile_in(prefix)?;
-        let downloaded = download(&client, &asset, &mut file).await;
-        downloaded.with_context(|| format!("cannot download {}/{}", asset.folder_url, asset.file))?;
+        // One archive may hold several programs.
+        let file = match files.entry(asset.file.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let mut file = tempfile::tempfile_in(prefix)?;
+                let downloaded = download(&client, &asset, &mut file).await;
+                downloaded.with_context(|| format!("cannot download {}/{}", asset.folder_url, asset.file))?;
+                place.insert(file)
+            }
+        };
+        let file = file.try_clone()?;
         let target = File::create(bin.join(program.file_name()))?;
         let unpacked = tokio::task::spawn_blocking(move || unpack(file, asset.member.as_deref(), target)).await?;
         unpacked.with_context(|| format!("cannot unpack {}", asset.file))?;

@@ -33,10 +33,11 @@ impl Releases {
             std::future::ready(files.lock().remove(&format!("{host}{uri}")).ok_or(StatusCode::NOT_FOUND))
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(reply)).into_future());
-        for &program in RELEASED.into_iter().flat_map(Bundle::programs) {
-            let asset = releases.asset(program);
-            let content = asset.member.as_ref().map_or(program.name().into(), |path| archive(path, program.name()));
-            releases.publish(&asset, content);
+        let programs = || RELEASED.into_iter().flat_map(Bundle::programs).map(|&it| (releases.asset(it), it.name()));
+        for (asset, name) in programs() {
+            let together = programs().filter(|(other, _)| other.file == asset.file);
+            let members: Vec<_> = together.filter_map(|(other, name)| Some((other.member?, name))).collect();
+            releases.publish(&asset, if members.is_empty() { name.into() } else { archive(&members) });
         }
         releases
     }
@@ -70,9 +71,9 @@ impl Releases {
     }
 }
 
-fn archive(path: &str, content: &str) -> Vec<u8> {
+fn archive(members: &[(String, &str)]) -> Vec<u8> {
     let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    for (path, content) in [("README.md", "not the program"), (path, content)] {
+    for (path, content) in [("README.md".to_owned(), "not the program")].iter().chain(members) {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         builder.append_data(&mut header, path, content.as_bytes()).unwrap();
@@ -123,7 +124,7 @@ async fn a_file_without_a_sum_is_refused() {
 #[tokio::test]
 async fn an_archive_without_the_program_is_refused() {
     let releases = Releases::serve().await;
-    releases.publish(&releases.asset(Program::Etcd), archive("elsewhere/etcd", "etcd"));
+    releases.publish(&releases.asset(Program::Etcd), archive(&[("elsewhere/etcd".into(), "etcd")]));
     let error = releases.refusal().await;
     assert!(error.contains("it holds no etcd-v"), "{error}");
 }

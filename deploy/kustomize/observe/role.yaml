@@ -1,0 +1,27 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: windlass
+rules:
+  - {apiGroups: ['*'], resources: ['*'], verbs: [list, watch]}
+  # `get` on every resource would also open pods/exec and nodes/proxy, which run commands.
+  - apiGroups: ['']
+    resources: [configmaps, namespaces, nodes, persistentvolumeclaims, pods, pods/log, secrets, serviceaccounts, services]
+    verbs: [get]
+  - apiGroups:
+      - admissionregistration.k8s.io
+      - apiextensions.k8s.io
+      - apps
+      - argoproj.io
+      - autoscaling
+      - batch
+      - coordination.k8s.io
+      - networking.k8s.io
+      - policy
+      - rbac.authorization.k8s.io
+      - windlass.dev
+    resources: ['*']
+    verbs: [get]
+  # These ask whose a token is and what it may do. Nothing is stored.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
