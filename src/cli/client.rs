@@ -1,22 +1,23 @@
-//! What the commands that look and act share: finding the cluster, and reading apps from it.
+//! What the commands that look and act share: finding the cluster or the daemon, and asking either in one way.
 
-use std::collections::HashMap;
+mod remote;
+
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::ensure;
+use serde_json::json;
 
-use crate::cluster::{ApiError, Cluster, Gate, Patch};
-use crate::model::application::{API_VERSION, Application};
-use crate::model::key::{Gvk, ResourceKey};
-use crate::model::live::Live;
-use crate::model::names::CLI_MANAGER;
-use crate::model::problem::closest;
-use crate::model::set::{self, state::SetState};
-use crate::model::state::{self, ApplicationState, Hold};
+use self::remote::{Remote, ServerArgs, segment};
+use crate::cluster::{Cluster, Gate};
+use crate::model::application::Application;
 use crate::model::tenancy;
-use crate::plan::backoff::grow;
+use crate::verbs::actions::{Action, Actor, Done};
+use crate::verbs::client::poll;
+pub use crate::verbs::client::{Client, decode};
+use crate::verbs::holds::{Held, Owner};
+use crate::verbs::machines::{self, Report};
+use crate::verbs::record::{self, Record};
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -30,136 +31,129 @@ pub struct ClusterArgs {
     /// A context of the kubeconfig
     #[arg(long)]
     pub context: Option<String>,
+    #[command(flatten)]
+    pub server: ServerArgs,
 }
 
-pub struct Client {
-    pub cluster: Arc<Cluster>,
-    pub namespace: String,
-}
-
-/// An Application with what the daemon keeps about it.
-pub struct Record {
-    pub app: Application,
-    pub state: ApplicationState,
+/// A command's way to its apps.
+pub enum Link {
+    Cluster(Client),
+    Server(Remote),
 }
 
 impl ClusterArgs {
+    /// For a command that needs the cluster itself.
     pub async fn connect(self) -> anyhow::Result<Client> {
+        // The kubeconfig may well be for another installation than the one that was meant.
+        ensure!(
+            self.server.url()?.is_none(),
+            "this command needs a kubeconfig, and cannot go through a daemon; drop --server, or unset WINDLASS_SERVER"
+        );
         let cluster = Cluster::connect(self.kubeconfig.as_deref(), self.context, Gate::Open).await?;
         let of_context = Some(cluster.default_namespace.clone()).filter(|name| name != "default");
         let namespace =
             self.namespace.filter(|name| !name.is_empty()).or(of_context).unwrap_or_else(|| "argocd".to_owned());
         Ok(Client { cluster, namespace })
     }
+
+    pub async fn link(self) -> anyhow::Result<Link> {
+        let Some(url) = self.server.url()? else { return self.connect().await.map(Link::Cluster) };
+        ensure!(
+            self.kubeconfig.is_none() && self.context.is_none(),
+            "--kubeconfig and --context have no effect on a server; drop them, or --server and WINDLASS_SERVER"
+        );
+        let remote = Remote::connect(url, &self.server).await?;
+        let (meant, actual) = (self.namespace.unwrap_or_default(), &remote.namespace);
+        ensure!(
+            meant.is_empty() || meant == *actual,
+            "this daemon's namespace is {actual}, not {meant}; an app of another namespace is written NAMESPACE/NAME"
+        );
+        Ok(Link::Server(remote))
+    }
 }
 
-pub fn decode(live: &Live) -> anyhow::Result<Application> {
-    live.decode_explained().map_err(|why| anyhow!("cannot read {}: {why}", live.key))
-}
-
-impl Client {
-    pub async fn app(&self, name: &str) -> anyhow::Result<Live> {
-        let (namespace, name) = tenancy::place(&self.namespace, name);
-        let key = ResourceKey::new("argoproj.io", "Application", namespace, name);
-        if !name.is_empty()
-            && let Some(live) = self.cluster.get(&key, "v1alpha1").await?
-        {
-            return Ok(live);
+impl Link {
+    pub fn namespace(&self) -> &str {
+        match self {
+            Self::Cluster(client) => &client.namespace,
+            Self::Server(remote) => &remote.namespace,
         }
-        let all = self.apps().await?;
-        let hint = match closest(name, all.iter().map(|live| live.key.name.as_str())) {
-            Some(meant) => format!("did you mean {meant}?"),
-            None => "`windlass status` lists the apps, and -n names another namespace".to_owned(),
-        };
-        bail!("there is no app {name:?} in namespace {namespace}; {hint}")
-    }
-
-    pub async fn apps(&self) -> anyhow::Result<Vec<Live>> {
-        match self.cluster.list(&Gvk::new(API_VERSION, "Application"), &self.namespace).await {
-            Err(ApiError::NoSuchKind(_)) => bail!("this cluster has no Application kind; `windlass run` installs it"),
-            answer => Ok(answer?),
-        }
-    }
-
-    pub async fn state(&self, name: &str) -> anyhow::Result<Option<Live>> {
-        let Gvk { group, version, kind } = state::gvk();
-        let (namespace, name) = tenancy::place(&self.namespace, name);
-        Ok(self.cluster.get(&ResourceKey::new(&group, &kind, namespace, name), &version).await?)
-    }
-
-    /// `None` also for someone who may not read sets.
-    pub async fn set(&self, name: &str) -> anyhow::Result<Option<Live>> {
-        let (namespace, name) = tenancy::place(&self.namespace, name);
-        match self.cluster.get(&ResourceKey::new("argoproj.io", set::KIND, namespace, name), "v1alpha1").await {
-            Err(ApiError::Refused { code: 403, .. }) => Ok(None),
-            _ if name.is_empty() => Ok(None),
-            answer => Ok(answer?),
-        }
-    }
-
-    /// With the object that stores it.
-    pub async fn set_hold(&self, name: &str) -> anyhow::Result<Option<(Live, Hold)>> {
-        let Some(set) = self.set(name).await? else { return Ok(None) };
-        let stored = self.cluster.get(&state::frame(&set).0, &set::state::gvk().version).await?;
-        let state = SetState::of(&set.uid, stored.as_ref()).map_err(anyhow::Error::msg)?;
-        Ok(stored.zip(state.status.hold))
     }
 
     /// One app, or all of them.
     pub async fn records(&self, name: Option<&str>) -> anyhow::Result<Vec<Record>> {
-        let (apps, states) = match name {
-            Some(name) => (vec![self.app(name).await?], self.state(name).await?.into_iter().collect()),
-            None => match (self.apps().await?, self.cluster.list(&state::gvk(), &self.namespace).await) {
-                (apps, Err(ApiError::NoSuchKind(_))) => (apps, Vec::new()),
-                (apps, states) => (apps, states?),
-            },
-        };
-        let states: HashMap<_, _> = states.iter().map(|live| (&live.key.name, live)).collect();
-        let record = |live: &Live| {
-            let state = ApplicationState::of(&live.uid, states.get(&live.key.name).copied());
-            Ok(Record {
-                app: decode(live)?,
-                state: state.map_err(|why| anyhow!("cannot read the state of {}: {why}", live.key))?,
-            })
-        };
-        apps.iter().map(record).collect()
-    }
-
-    /// Applies the JSON Patch operation that `decide` makes of the app, to the app as `decide` saw it.
-    pub async fn change(
-        &self,
-        name: &str,
-        mut decide: impl FnMut(Application) -> anyhow::Result<serde_json::Value>,
-    ) -> anyhow::Result<()> {
-        let mut conflicts = 0..10;
-        loop {
-            let live = self.app(name).await?;
-            anyhow::ensure!(!live.deleting, "{name} is being deleted");
-            let change = Patch::IfUnchanged(vec![decide(decode(&live)?)?]);
-            match self.cluster.own_writer(CLI_MANAGER).patch(&live, change).await {
-                Err(error) if error.is_conflict() && conflicts.next().is_some() => {}
-                answer => return Ok(answer.map(drop)?),
+        match (self, name) {
+            (Self::Cluster(client), _) => client.records(name).await,
+            (Self::Server(remote), Some(name)) => {
+                Ok(vec![remote.get(&format!("apps/{}/record", segment(name))).await?])
+            }
+            (Self::Server(remote), None) => {
+                let mut all: Vec<Record> = remote.get("records").await?;
+                // A daemon has the apps of other namespaces too, whose names need not be unique.
+                all.iter_mut().for_each(|it| it.app.metadata.name = record::id(&remote.namespace, &it.app.metadata));
+                Ok(all)
             }
         }
     }
 
-    /// The app once `is_done` says so, or `None` if that takes longer than `patience`.
+    pub async fn app(&self, name: &str) -> anyhow::Result<Application> {
+        match self {
+            Self::Cluster(client) => decode(&client.app(name).await?),
+            Self::Server(_) => Ok(self.records(Some(name)).await?.remove(0).app),
+        }
+    }
+
     pub async fn wait_for(
         &self,
         name: &str,
         patience: Duration,
-        mut is_done: impl FnMut(&Application) -> bool,
+        is_done: impl FnMut(&Application) -> bool,
     ) -> anyhow::Result<Option<Application>> {
-        let began = Instant::now();
-        for looks in 0.. {
-            let app = decode(&self.app(name).await?)?;
-            if is_done(&app) {
-                return Ok(Some(app));
-            } else if began.elapsed() >= patience {
-                break;
+        poll(async || self.app(name).await, patience, is_done).await
+    }
+
+    pub async fn act(&self, name: &str, action: Action) -> anyhow::Result<Done> {
+        match self {
+            Self::Cluster(client) => {
+                let by = std::env::var("USER").unwrap_or_default();
+                Actor { client, name, by: &by, permitted: None }.act(action).await
             }
-            tokio::time::sleep(grow(Duration::from_millis(25), 2, looks, Duration::from_millis(500))).await;
+            Self::Server(remote) => {
+                let (verb, body) = action.to_request();
+                remote.post(&format!("apps/{}/{verb}", segment(name)), &body).await
+            }
         }
-        Ok(None)
+    }
+
+    /// Those of the set and of the app of this name.
+    pub async fn holds(&self, name: &str) -> anyhow::Result<Vec<Held>> {
+        match self {
+            Self::Cluster(client) => client.holds(name).await,
+            Self::Server(remote) => {
+                let (mut all, home): (Vec<Held>, _) = (remote.get("holds").await?, &remote.namespace);
+                all.retain(|held| tenancy::place(home, &held.id) == tenancy::place(home, name));
+                Ok(all)
+            }
+        }
+    }
+
+    pub async fn confirm(&self, owner: Owner, name: &str, hold: String) -> anyhow::Result<Done> {
+        match (owner, self) {
+            (Owner::App, _) => self.act(name, Action::Confirm { hold }).await,
+            (Owner::Set, Self::Cluster(client)) => client.confirm_set(name, &hold).await,
+            (Owner::Set, Self::Server(remote)) => {
+                remote.post(&format!("sets/{}/confirm", segment(name)), &json!({"hold": hold})).await
+            }
+        }
+    }
+
+    pub async fn machines(&self, name: &str) -> anyhow::Result<Report> {
+        match self {
+            Self::Cluster(Client { cluster, .. }) => match machines::find(cluster, name).await? {
+                Some(clusters) => Ok(machines::report(cluster, &clusters).await),
+                None => Ok(Report::default()),
+            },
+            Self::Server(remote) => remote.get(&format!("machines?cluster={}", segment(name))).await,
+        }
     }
 }

@@ -8,8 +8,10 @@ mod discovery;
 mod flow;
 mod follow;
 mod gate;
+mod journal;
 mod lease;
 mod login;
+mod offspring;
 mod redefinitions;
 mod store;
 mod tally;
@@ -31,6 +33,7 @@ pub use self::apis::Apis;
 use self::discovery::Discovery;
 pub use self::discovery::Kind;
 pub use self::gate::{Gate, driving};
+pub use self::journal::LogQuery;
 pub use self::lease::{Lease, Tenure};
 pub use self::store::Store;
 pub use self::tally::Tally;
@@ -141,6 +144,14 @@ impl Cluster {
         match self.api.get(&kind.object_path(key)).await {
             Ok(json) => Ok(Some(Live::parse(&kind.gvk, &json)?)),
             Err(error) if error.is_not_found() => Ok(None),
+            // An observer may list any kind. Its role cannot have `get` on all, as that would open pods/exec too.
+            Err(refusal @ ApiError::Refused { code: 403, .. }) if self.gate.is_observing() => {
+                let (mut found, by_name) = (None, Selection::namespace(&key.namespace).named(&key.name));
+                self.each_object(&kind, &by_name, |live| found = Some(live).filter(|it| it.key.name == key.name))
+                    .await
+                    .map_err(|_| refusal)?;
+                Ok(found)
+            }
             Err(error) => Err(error),
         }
     }

@@ -139,6 +139,21 @@ impl<'a> Comparison<'a> {
         found
     }
 
+    /// The live object, and the same with the differences put right that `is_real` picks. That is given a field, and
+    /// whether it would count without a dry run.
+    pub fn preview(&self, is_real: impl Fn(&str, bool) -> bool) -> (Value, Value) {
+        let mut after = self.live.clone();
+        for path in self.additions(&[]).into_iter().filter_map(|it| it.evict) {
+            if is_real(&path.to_string(), false) {
+                path.put(&mut after, None);
+            }
+        }
+        for suspect in self.suspects.iter().filter(|it| is_real(&it.path.to_string(), it.doubt != Doubt::Faint)) {
+            suspect.path.put(&mut after, suspect.wanted.as_ref().filter(|value| !value.is_null()));
+        }
+        (self.live.clone(), after)
+    }
+
     /// Turns the whole manifest into what is sent for this live object.
     pub fn adapt(&self, manifest: &mut Value, live: &Value, respect_ignored: bool) -> Result<(), IgnoreError> {
         manifest::clear_stale_strategy(manifest, live);

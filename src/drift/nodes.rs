@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::cluster_api::Object;
@@ -12,7 +12,7 @@ use crate::model::version::Version;
 /// A cloud controller manager lifts it once it has filled the Node in.
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Class {
     WrongVersion,
     NoNode,
@@ -24,7 +24,7 @@ impl Class {
     pub const ALL: [Self; 4] = [Self::WrongVersion, Self::NoNode, Self::NoMachine, Self::Uninitialized];
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     pub name: String,
     pub version: Option<String>,
@@ -35,7 +35,7 @@ pub struct Machine {
     pub deleting: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub name: String,
     pub version: String,

@@ -86,6 +86,11 @@ impl FieldPath {
         self.0.iter().try_fold(object, |value, step| step.get(value))
     }
 
+    /// Sets this field, or with `None` removes it. A new list item goes last.
+    pub fn put(&self, object: &mut Value, value: Option<&Value>) {
+        put(object, &self.0, value);
+    }
+
     pub fn join(&self, step: Step) -> Self {
         Self([&self.0[..], &[step]].concat())
     }
@@ -93,6 +98,29 @@ impl FieldPath {
     /// The field names alone, without the list items between them.
     pub fn fields(&self) -> Vec<&str> {
         self.0.iter().filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None }).collect()
+    }
+}
+
+fn put(at: &mut Value, steps: &[Step], value: Option<&Value>) {
+    let Some((step, rest)) = steps.split_first() else {
+        *at = value.cloned().unwrap_or_default();
+        return;
+    };
+    let is_removal = rest.is_empty() && value.is_none();
+    if at.is_null() && value.is_some() {
+        *at = if matches!(step, Step::Field(_)) { Map::new().into() } else { Value::Array(Vec::new()) };
+    }
+    match (at, step) {
+        (Value::Object(fields), Step::Field(name)) if is_removal => _ = fields.remove(name),
+        (Value::Object(fields), Step::Field(name)) if value.is_some() || fields.contains_key(name) => {
+            put(fields.entry(name).or_insert(Value::Null), rest, value);
+        }
+        (Value::Array(items), _) => match step.position(items).filter(|index| *index < items.len()) {
+            Some(index) if is_removal => _ = items.remove(index),
+            Some(index) => put(&mut items[index], rest, value),
+            None => items.extend(value.filter(|_| rest.is_empty()).cloned()),
+        },
+        _ => {}
     }
 }
 

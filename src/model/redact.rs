@@ -1,11 +1,14 @@
 //! The one place that keeps Secret values out of what people read.
 
+mod objects;
+
 use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+pub use self::objects::{application, field_change, object, pair};
 use super::key::ResourceKey;
 use super::names;
 
@@ -16,14 +19,17 @@ const MOST_FORMS: usize = 5000;
 
 /// A field's value as it may be shown. `fields` are the names that lead to it from the object's root.
 pub fn field_value(key: &ResourceKey, fields: &[&str], value: &Value) -> Value {
-    // Only what is known to be harmless is shown of a Secret: annotations often hold a copy of the data.
-    let harmless = matches!(
+    if key.is_secret() && !is_harmless(fields) { HIDDEN.into() } else { without_logins(value) }
+}
+
+/// Only what is known to be harmless is shown of a Secret: annotations often hold a copy of the data.
+fn is_harmless(fields: &[&str]) -> bool {
+    matches!(
         fields,
         ["type" | "immutable"]
             | ["metadata", "labels", ..]
             | ["metadata", "annotations", names::TRACKING_ID | names::INPUTS]
-    );
-    if key.is_secret() && !harmless { HIDDEN.into() } else { without_logins(value) }
+    )
 }
 
 fn without_logins(value: &Value) -> Value {

@@ -29,7 +29,7 @@ pub fn waves<'a>(objects: impl Iterator<Item = &'a Wanted> + Clone, hooks: &[Hoo
 }
 
 /// The earliest place at which each namespace (`true`) and each API group (`false`) is needed.
-pub(super) struct FirstUse<'a, P>(HashMap<(bool, &'a str), P>);
+pub struct FirstUse<'a, P>(HashMap<(bool, &'a str), P>);
 
 impl<'a, P: Ord + Copy> FirstUse<'a, P> {
     pub fn new(users: impl Iterator<Item = (&'a ResourceKey, P)>) -> Self {

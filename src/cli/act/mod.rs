@@ -9,18 +9,15 @@ pub mod wait;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use serde_json::json;
 
 use super::Exit;
-use super::client::{Client, ClusterArgs, Record, decode};
+use super::client::{ClusterArgs, Link};
 use super::look::{describe_app, describe_result};
 use super::table::print;
-use crate::cluster::Patch;
-use crate::model::application::{
-    Application, Operation, OperationInitiator, SyncOperation, SyncOperationResource, SyncStrategy, SyncStrategyHook,
-};
+use crate::model::application::{Application, Operation, SyncOperationResource};
 use crate::model::duration;
-use crate::model::names::{CLI_MANAGER, REFRESH};
+use crate::model::names::REFRESH;
+use crate::verbs::actions::{Action, SyncRequest};
 
 const NO_DAEMON: &str = "is a daemon running in sync mode for this namespace?";
 
@@ -82,23 +79,14 @@ fn parse_resource(text: &str) -> Result<SyncOperationResource, &'static str> {
 }
 
 pub async fn sync(args: SyncArgs) -> anyhow::Result<Exit> {
-    let (name, client) = (&args.app, args.cluster.connect().await?);
-    let hook = Some(SyncStrategyHook { force: true });
-    let sync = SyncOperation {
-        prune: args.prune,
-        dry_run: args.dry_run,
-        resources: args.resource,
-        sync_strategy: args.force.then_some(SyncStrategy { hook, apply: None }),
-        ..Default::default()
-    };
-    follow(&client, name, request(&client, name, sync, &args.revision).await?, &args.waiting).await
+    let SyncArgs { app, prune, dry_run, force, revision: revisions, resource: resources, waiting, cluster } = args;
+    let (link, request) = (cluster.link().await?, SyncRequest { prune, dry_run, force, revisions, resources });
+    follow(&link, &app, link.act(&app, Action::Sync(request)).await?.operation, &waiting).await
 }
 
 /// Shows what the sync waits for as that changes, and then how it ended.
-async fn follow(client: &Client, name: &str, operation: Operation, waiting: &Waiting) -> anyhow::Result<Exit> {
-    if waiting.no_wait {
-        return Ok(Exit::Fine);
-    }
+async fn follow(link: &Link, name: &str, operation: Option<Operation>, waiting: &Waiting) -> anyhow::Result<Exit> {
+    let Some(operation) = operation.filter(|_| !waiting.no_wait) else { return Ok(Exit::Fine) };
     let mut narrator = wait::Narrator::default();
     let is_over = |app: &Application| {
         let running =
@@ -106,8 +94,8 @@ async fn follow(client: &Client, name: &str, operation: Operation, waiting: &Wai
         narrator.say(name, running.map_or("", |state| &state.message));
         app.operation.as_ref() != Some(&operation)
     };
-    let Some(app) = client.wait_for(name, waiting.timeout, is_over).await? else {
-        let state = decode(&client.app(name).await?)?.status.operation_state;
+    let Some(app) = link.wait_for(name, waiting.timeout, is_over).await? else {
+        let state = link.app(name).await?.status.operation_state;
         let running = state.filter(|state| state.operation == operation && state.phase == "Running");
         bail!(
             "the sync has not ended within {:?}: {}",
@@ -128,47 +116,15 @@ async fn follow(client: &Client, name: &str, operation: Operation, waiting: &Wai
     Ok(Exit::Fine)
 }
 
-/// Sets the `operation` field, unless someone else has.
-async fn request(
-    client: &Client,
-    name: &str,
-    mut sync: SyncOperation,
-    revisions: &[String],
-) -> anyhow::Result<Operation> {
-    let mut asked = Operation::default();
-    let ask = |app: Application| {
-        ensure!(app.operation.is_none(), "a sync of {name} is already asked for; see `windlass status {name}`");
-        let is_syncing = app.status.operation_state.as_ref().is_some_and(|it| it.finished_at.is_none());
-        ensure!(!(sync.dry_run && is_syncing), "{name} is syncing; make the dry run when that has ended");
-        let sources = app.spec.all_sources().len();
-        ensure!(
-            revisions.is_empty() || revisions.len() == sources,
-            "give --revision once for each of the app's {sources} sources"
-        );
-        match app.spec.has_multiple_sources() {
-            true => sync.revisions = revisions.to_vec(),
-            false => sync.revision = revisions.concat(),
-        }
-        let initiated_by = OperationInitiator { username: std::env::var("USER").unwrap_or_default(), automated: false };
-        let retry = app.spec.sync_policy.and_then(|policy| policy.retry).filter(|_| !sync.dry_run).unwrap_or_default();
-        asked = Operation { sync: Some(sync.clone()), initiated_by, retry, ..Default::default() };
-        Ok(json!({"op": "add", "path": "/operation", "value": asked}))
-    };
-    client.change(name, ask).await?;
-    Ok(asked)
-}
-
 pub async fn refresh(args: RefreshArgs) -> anyhow::Result<Exit> {
-    let (name, client) = (&args.app, args.cluster.connect().await?);
-    let change = json!({"metadata": {"annotations": {REFRESH: if args.hard { "hard" } else { "normal" }}}});
-    client.cluster.own_writer(CLI_MANAGER).patch(&client.app(name).await?, Patch::Merge(change)).await?;
+    let (name, link) = (&args.app, args.cluster.link().await?);
+    link.act(name, Action::Refresh { hard: args.hard }).await?;
     if args.waiting.no_wait {
         return Ok(Exit::Fine);
     }
-    let done =
-        client.wait_for(name, args.waiting.timeout, |app| !app.metadata.annotations.contains_key(REFRESH)).await?;
+    let done = link.wait_for(name, args.waiting.timeout, |app| !app.metadata.annotations.contains_key(REFRESH)).await?;
     done.with_context(|| format!("the refresh has not ended within {:?}; {NO_DAEMON}", args.waiting.timeout))?;
-    let record: Record = client.records(Some(name)).await?.remove(0);
+    let record = link.records(Some(name)).await?.remove(0);
     print(&describe_app(&record))?;
     let is_fatal = |kind: &str| ["ComparisonError", "InvalidSpecError"].contains(&kind);
     ensure!(
@@ -188,20 +144,12 @@ pub struct TerminateArgs {
 }
 
 pub async fn terminate(args: TerminateArgs) -> anyhow::Result<Exit> {
-    let (name, client) = (&args.app, args.cluster.connect().await?);
-    let is_running = |app: &Application| {
-        app.status.operation_state.as_ref().is_some_and(|it| it.phase == "Running" || it.phase == "Terminating")
-    };
-    let stop = |app: Application| match (is_running(&app), app.operation) {
-        (true, _) => Ok(json!({"op": "replace", "path": "/status/operationState/phase", "value": "Terminating"})),
-        (false, Some(_)) => Ok(json!({"op": "remove", "path": "/operation"})),
-        (false, None) => bail!("{name} has no sync that is running or asked for"),
-    };
-    client.change(name, stop).await?;
+    let (name, link) = (&args.app, args.cluster.link().await?);
+    link.act(name, Action::Terminate {}).await?;
     if !args.waiting.no_wait {
         let is_over =
             |app: &Application| app.status.operation_state.as_ref().is_none_or(|it| it.phase != "Terminating");
-        let over = client.wait_for(name, args.waiting.timeout, is_over).await?;
+        let over = link.wait_for(name, args.waiting.timeout, is_over).await?;
         over.with_context(|| format!("the sync has not ended within {:?}; {NO_DAEMON}", args.waiting.timeout))?;
         eprintln!("{name}: terminated; what was applied stays");
     }

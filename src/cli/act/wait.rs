@@ -67,8 +67,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
     };
     let is_over = |app: &Application| obstacle(app).inspect(|what| narrator.say(&args.app, what)).is_none();
-    let client = args.cluster.connect().await?;
-    match client.wait_for(&args.app, args.timeout, is_over).await? {
+    match args.cluster.link().await?.wait_for(&args.app, args.timeout, is_over).await? {
         Some(_) => Ok(Exit::Fine),
         None => bail!("gave up on {} after {:?}: {}", args.app, args.timeout, narrator.0),
     }

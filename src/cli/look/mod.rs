@@ -7,11 +7,12 @@ use anyhow::bail;
 use serde::Serialize;
 
 use self::report::{Change, Drifted, Status};
-pub use self::text::{describe_app, describe_result, short};
+pub use self::text::{describe_app, describe_result};
 use super::Exit;
-use super::client::{ClusterArgs, Record};
+use super::client::ClusterArgs;
 use super::table::print;
 use crate::model::state::DriftState;
+use crate::verbs::record::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,35 +51,44 @@ impl Format {
 }
 
 pub async fn status(args: Args) -> anyhow::Result<Exit> {
-    let client = args.cluster.connect().await?;
-    let records = client.records(args.app.as_deref()).await?;
-    let nothing = format!("There are no apps in namespace {}.", client.namespace);
+    let link = args.cluster.link().await?;
+    let records = link.records(args.app.as_deref()).await?;
+    let nothing = format!("There are no apps in namespace {}.", link.namespace());
     let text = |all: &[Status<'_>]| if args.app.is_some() { describe_app(&records[0]) } else { text::overview(all) };
     args.output.print(&records.iter().map(Status::of).collect::<Vec<_>>(), &nothing, text)?;
     Ok(Exit::Fine)
 }
 
+fn note_observations(records: &[Record]) {
+    for record in records {
+        for (what, line) in text::observation(record) {
+            eprintln!("{}: {what}: {}", record.app.metadata.name, line.replace(char::is_control, " "));
+        }
+    }
+}
+
 pub async fn diff(args: Args) -> anyhow::Result<Exit> {
-    let records = args.cluster.connect().await?.records(args.app.as_deref()).await?;
-    let is_compared = |record: &&Record| ["Synced", "OutOfSync"].contains(&record.app.status.sync.status.as_str());
-    let (compared, unknown): (Vec<_>, Vec<_>) = records.iter().partition(is_compared);
+    let records = args.cluster.link().await?.records(args.app.as_deref()).await?;
+    let (compared, unknown): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.has_verdict());
     let changes: Vec<_> = compared.iter().copied().flat_map(Change::all).collect();
     if unknown.is_empty() || !changes.is_empty() {
         args.output.print(&changes, "No differences.", text::changes)?;
     }
-    for Record { app, state } in compared.into_iter().filter(|record| record.state.status.more_differences > 0) {
+    for Record { app, state, .. } in compared.into_iter().filter(|record| record.state.status.more_differences > 0) {
         eprintln!("{}: {} more fields differ", app.metadata.name, state.status.more_differences);
     }
+    note_observations(&records);
     // No answer must not pass for no differences.
     if !unknown.is_empty() {
-        bail!("{}", unknown.into_iter().map(text::why_unknown).collect::<Vec<_>>().join("\n"));
+        bail!("{}", unknown.into_iter().map(Record::why_unknown).collect::<Vec<_>>().join("\n"));
     }
     Ok(if changes.is_empty() { Exit::Fine } else { Exit::Differences })
 }
 
 pub async fn drift(args: Args) -> anyhow::Result<Exit> {
-    let records = args.cluster.connect().await?.records(args.app.as_deref()).await?;
+    let records = args.cluster.link().await?.records(args.app.as_deref()).await?;
     let drift: Vec<_> = records.iter().flat_map(Drifted::all).collect();
     args.output.print(&drift, "No drift is on record.", text::drift)?;
+    note_observations(&records);
     Ok(if drift.iter().any(|it| it.record.state == DriftState::Open) { Exit::Differences } else { Exit::Fine })
 }

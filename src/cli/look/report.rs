@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::cli::client::Record;
 use crate::model::application::{ApplicationCondition, OperationState, ResourceStatus};
-use crate::model::names::TOOL;
-use crate::model::state::{DriftRecord, DriftState, FieldChange, HeldChange, Hold, Pause};
+use crate::model::state::{DriftRecord, FieldChange, HeldChange, Hold, Pause};
+use crate::verbs::diff::Action;
+use crate::verbs::record::{Findings, Record};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,27 +26,30 @@ pub struct Status<'a> {
     pub conditions: &'a [ApplicationCondition],
     pub operation_state: Option<&'a OperationState>,
     pub resources: &'a [ResourceStatus],
+    /// Only from a daemon in observe mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observation: Option<&'a Findings>,
 }
 
 impl<'a> Status<'a> {
-    pub fn of(Record { app, state }: &'a Record) -> Self {
-        let (status, or) = (&app.status, |text: &'a str, other| if text.is_empty() { other } else { text });
-        let revisions = [&status.sync.revision].into_iter().chain(&status.sync.revisions);
+    pub fn of(record: &'a Record) -> Self {
+        let (app, status) = (&record.app, &record.app.status);
         Self {
             name: &app.metadata.name,
-            project: or(&app.spec.project, "default"),
-            sync: or(&status.sync.status, "Unknown"),
-            health: or(&status.health.status, "Unknown"),
-            revisions: revisions.map(String::as_str).filter(|revision| !revision.is_empty()).collect(),
-            tools: app.metadata.annotations.get(TOOL).into_iter().flat_map(|tools| tools.lines()).collect(),
+            project: record.project(),
+            sync: record.sync(),
+            health: record.health(),
+            revisions: record.revisions(),
+            tools: record.tools(),
             automated: app.spec.automated().is_some(),
-            pause: state.spec.pause_at(jiff::Timestamp::now()),
-            open_drift: state.status.drift.iter().filter(|record| record.state == DriftState::Open).count(),
-            hold: state.status.hold.as_ref().filter(|hold| hold.id != state.spec.confirmed_hold),
-            held_changes: state.unconfirmed_changes().collect(),
+            pause: record.pause(),
+            open_drift: record.open_drift(),
+            hold: record.hold(),
+            held_changes: record.state.unconfirmed_changes().collect(),
             conditions: &status.conditions,
             operation_state: status.operation_state.as_ref(),
             resources: &status.resources,
+            observation: record.observation.as_ref(),
         }
     }
 }
@@ -63,23 +66,11 @@ pub struct Change<'a> {
     pub change: FieldChange,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Action {
-    Create,
-    Update,
-    Prune,
-}
-
 impl<'a> Change<'a> {
-    pub fn all(Record { app, state }: &'a Record) -> Vec<Self> {
+    pub fn all(Record { app, state, .. }: &'a Record) -> Vec<Self> {
         let mut changes = Vec::new();
         for entry in app.status.resources.iter().filter(|entry| entry.status == "OutOfSync") {
-            let action = match &entry.health {
-                _ if entry.requires_pruning => Action::Prune,
-                Some(health) if health.status == "Missing" => Action::Create,
-                _ => Action::Update,
-            };
+            let action = Action::of(entry);
             let fields =
                 state.status.differences.iter().filter(|change| action == Action::Update && entry.is(&change.object));
             let mut fields: Vec<_> = fields.cloned().collect();
@@ -101,7 +92,7 @@ pub struct Drifted<'a> {
 }
 
 impl<'a> Drifted<'a> {
-    pub fn all(Record { app, state }: &'a Record) -> impl Iterator<Item = Self> {
+    pub fn all(Record { app, state, .. }: &'a Record) -> impl Iterator<Item = Self> {
         state.status.drift.iter().map(|record| Self { app: &app.metadata.name, record })
     }
 }

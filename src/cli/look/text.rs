@@ -1,28 +1,23 @@
 //! The same reports, for people.
 
-use super::report::{Action, Change, Drifted, Status};
-use crate::cli::client::Record;
+use super::report::{Change, Drifted, Status};
 use crate::cli::table::table;
 use crate::git::display_url;
 use crate::model::application::{OperationState, ResourceResult, ResourceStatus};
 use crate::model::key::ResourceKey;
 use crate::model::state::{DriftClass, DriftRecord, FieldChange};
-
-pub fn short(revisions: &[&str]) -> String {
-    let short = |revision: &&str| {
-        let hash = revision.strip_prefix("sha256:").unwrap_or(revision);
-        // A chart's version is shown whole.
-        if hash.len() >= 40 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) { &hash[..7] } else { revision }
-            .to_owned()
-    };
-    revisions.iter().map(short).collect::<Vec<_>>().join(",")
-}
+use crate::verbs::diff::Action;
+use crate::verbs::record::{Disagreement, Record, short};
 
 pub fn overview(all: &[Status<'_>]) -> String {
     let row = |status: &Status<'_>| {
         let mut notes: Vec<_> = status.conditions.iter().map(|condition| condition.r#type.clone()).collect();
         notes.extend(status.operation_state.filter(|state| state.phase == "Running").map(|_| "syncing".to_owned()));
         notes.extend((status.open_drift > 0).then(|| format!("{} drifted", status.open_drift)));
+        if let Some(found) = status.observation {
+            notes.extend((!found.intentions.is_empty()).then(|| "would act".to_owned()));
+            notes.extend((!found.disagreements.is_empty()).then(|| "disagrees with Argo CD".to_owned()));
+        }
         [status.name.into(), status.sync.into(), status.health.into(), short(&status.revisions), notes.join(", ")]
     };
     table(["APP", "SYNC", "HEALTH", "REVISION", "NOTES"], all.iter().map(row))
@@ -60,6 +55,7 @@ pub fn describe_app(record: &Record) -> String {
         status.held_changes.iter().map(|it| ("Hold", format!("{} for {}, since {}", it.id, it.object, it.since))),
     );
     lines.extend(status.conditions.iter().map(|it| ("Condition", format!("{}: {}", it.r#type, it.message))));
+    lines.extend(observation(record));
     let head: String =
         lines.iter().map(|(name, text)| format!("{:11}{}\n", format!("{name}:"), text.trim_end())).collect();
 
@@ -90,10 +86,13 @@ pub fn describe_result(state: &OperationState) -> String {
     if rows.is_empty() { String::new() } else { table(["OBJECT", "RESULT"], rows) }
 }
 
-pub fn why_unknown(Record { app, .. }: &Record) -> String {
-    let error = app.status.conditions.iter().find(|condition| condition.r#type.ends_with("Error"));
-    let why = error.or(app.status.conditions.first()).map_or("no daemon has looked at it yet", |it| &it.message);
-    format!("{} is not compared: {why}", app.metadata.name)
+/// What a daemon in observe mode has to add, with a word for each line.
+pub fn observation(record: &Record) -> Vec<(&'static str, String)> {
+    let Some(found) = &record.observation else { return Vec::new() };
+    let disagreement =
+        |it: &Disagreement| format!("{}: Windlass says {}, Argo CD says {}", it.about, it.ours, it.theirs);
+    let intentions = found.intentions.iter().map(|it| ("Intention", it.clone()));
+    intentions.chain(found.disagreements.iter().map(|it| ("Disagrees", disagreement(it)))).collect()
 }
 
 fn values(change: &FieldChange, indent: &str) -> String {

@@ -35,21 +35,8 @@ pub struct Orphans {
 }
 
 impl Pass<'_> {
-    /// The app's own, with the lists of the global projects that select it.
     pub(super) fn project(&self, argo: &ArgoSettings) -> Result<AppProject, String> {
-        let read = |name: &str, advice: &str| {
-            let live = self.daemon.home.projects.named(name);
-            let live = live.ok_or_else(|| format!("project {name} does not exist; create it, or change {advice}"))?;
-            live.decode_explained::<AppProject>().map_err(|why| format!("project {name}: {why}"))
-        };
-        let name = if self.app.spec.project.is_empty() { "default" } else { &self.app.spec.project };
-        let mut project = read(name, "spec.project")?;
-        for global in argo.global_projects.iter().filter(|global| global.project_name != name) {
-            if global.label_selector.matches(&project.metadata.labels)? {
-                project.spec.inherit(read(&global.project_name, "globalProjects in argocd-cm")?.spec);
-            }
-        }
-        Ok(project)
+        self.daemon.project(&self.app.spec.project, argo)
     }
 
     /// The window that this sync, or else a new automated one, has to wait for. The app is woken when that may change.

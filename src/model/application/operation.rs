@@ -93,6 +93,18 @@ impl RetryStrategy {
     }
 }
 
+impl SyncOperation {
+    /// Whether the sync is about this object.
+    pub fn selects(&self, key: &ResourceKey) -> bool {
+        let names = |entry: &SyncOperationResource| {
+            key.is(&entry.group, &entry.kind)
+                && key.name == entry.name
+                && (entry.namespace.is_empty() || entry.namespace == key.namespace)
+        };
+        self.resources.is_empty() || self.resources.iter().any(names)
+    }
+}
+
 impl ResourceResult {
     pub fn key(&self) -> ResourceKey {
         ResourceKey::new(&self.group, &self.kind, &self.namespace, &self.name)

@@ -1,0 +1,133 @@
+//! Reads an app's live objects with the daemon's login, and so first proves that each is the app's.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Portal, ReadError};
+use crate::cluster::{ApiError, Cluster, LogQuery};
+use crate::config::argocd::ArgoSettings;
+use crate::daemon::destination::Reach;
+use crate::daemon::recorded_server;
+use crate::model::application::{Application, ResourceStatus};
+use crate::model::fields::Fields;
+use crate::model::key::{Gvk, ResourceKey};
+use crate::model::live::Live;
+use crate::model::meta::Head;
+use crate::model::{redact, yaml};
+use crate::plan::limits::Limits;
+
+/// How many owners are read on the way up from one object.
+const MOST_OWNERS: usize = 32;
+
+/// One app's view of its cluster.
+pub struct Tree {
+    pub(super) portal: Portal,
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) argo: Arc<ArgoSettings>,
+    limits: Limits,
+    roots: Vec<ResourceStatus>,
+}
+
+#[derive(Serialize)]
+pub struct Shown {
+    yaml: String,
+    containers: Vec<String>,
+}
+
+impl Portal {
+    /// Whoever may write an Application may write its status, so the cluster and the limits come from its project.
+    pub async fn tree(&self, app: &Application) -> Result<Tree, ReadError> {
+        let (daemon, settings) = (&self.0, self.0.settings());
+        let argo = settings.argo.clone().map_err(ReadError::Blocked)?;
+        let entry = settings.clusters.find(&app.spec.destination).map_err(|it| ReadError::Blocked(it.to_string()))?;
+        let (server, access) = (&entry.scope.server, entry.access.clone().map_err(ReadError::Blocked)?);
+        let project = daemon.project(&app.spec.project, &argo).map_err(ReadError::Blocked)?;
+        let limits = Limits::new(project, entry.scope.clone());
+        if app.metadata.namespace != daemon.namespace {
+            limits.permit_tenant(&app.metadata.namespace).map_err(ApiError::from)?;
+        }
+        limits.permit_namespace(&app.spec.destination.namespace).map_err(ApiError::from)?;
+        let cluster = match daemon.destinations.get(server).map(|it| (it.reach(), it.cluster.clone())) {
+            Some((Reach::Up(_), cluster)) => cluster,
+            Some((Reach::Down(why), _)) => return Err(ApiError::Unreachable(why).into()),
+            // This replica drives no app there.
+            _ => Cluster::for_reading(&access).await.map_err(|error| ApiError::Unreachable(format!("{error:#}")))?,
+        };
+        let is_here = recorded_server(app, &settings.clusters) == Some(server.as_str());
+        let roots = if is_here { app.status.resources.clone() } else { Vec::new() };
+        Ok(Tree { portal: self.clone(), cluster, argo, limits, roots })
+    }
+}
+
+impl Tree {
+    pub(super) fn permits(&self, key: &ResourceKey) -> bool {
+        let is_excluded = self.argo.excludes(&key.group, &key.kind, &self.limits.cluster.server);
+        !is_excluded && self.limits.permit_object(key).is_ok()
+    }
+
+    /// Within the project's limits, but with no proof that it is the app's.
+    pub(super) async fn read(&self, key: &ResourceKey, version: &str) -> Result<Option<Live>, ApiError> {
+        let is_segment = |text: &str| ![".", ".."].contains(&text) && !text.contains('/');
+        let parts = [&*key.group, &key.namespace, &key.name, version];
+        if key.name.is_empty() || !parts.into_iter().all(is_segment) || !self.permits(key) {
+            return Ok(None);
+        }
+        // A namespace in the key of a kind that has none would have the wrong list of the project decide.
+        match self.cluster.kind_near(&key.group, &key.kind, version).await? {
+            Some(kind) if kind.namespaced != key.namespace.is_empty() => self.cluster.get(key, &kind.gvk.version).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// The object, if it is in the inventory or descends from one that is.
+    pub(super) async fn prove(&self, key: &ResourceKey) -> Result<Live, ReadError> {
+        let (root, refusal) = (self.root(key), || ReadError::NotTheApps(key.to_string()));
+        let live = self.read(key, root.map_or("", |entry| &entry.version)).await?.ok_or_else(refusal)?;
+        if root.is_some() || self.descends(&live).await? { Ok(live) } else { Err(refusal()) }
+    }
+
+    fn root(&self, key: &ResourceKey) -> Option<&ResourceStatus> {
+        self.roots.iter().find(|entry| entry.is(key))
+    }
+
+    async fn descends(&self, live: &Live) -> Result<bool, ApiError> {
+        let owners = |live: &Live| {
+            let all = live.decode::<Head>().map(|head| head.metadata.owner_references).unwrap_or_default();
+            Vec::from_iter(all.into_iter().map(|owner| (live.key.namespace.clone(), owner)))
+        };
+        let (mut open, mut seen) = (VecDeque::from(owners(live)), HashSet::new());
+        while let Some((namespace, owner)) = open.pop_front().filter(|_| seen.len() < MOST_OWNERS) {
+            if !seen.insert(owner.uid.clone()) {
+                continue;
+            }
+            let Gvk { group, version, kind } = Gvk::new(&owner.api_version, &owner.kind);
+            let Some(served) = self.cluster.kind_near(&group, &kind, &version).await? else { continue };
+            let key = ResourceKey::new(&group, &kind, if served.namespaced { &namespace } else { "" }, &owner.name);
+            match self.read(&key, &served.gvk.version).await?.filter(|it| it.uid == owner.uid) {
+                Some(_) if self.root(&key).is_some() => return Ok(true),
+                Some(parent) => open.extend(owners(&parent)),
+                None => {}
+            }
+        }
+        Ok(false)
+    }
+
+    pub async fn object(&self, key: &ResourceKey) -> Result<Shown, ReadError> {
+        let mut object = self.prove(key).await?.to_value();
+        object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+        Ok(Shown { containers: containers(key, &object), yaml: yaml::to_string(&redact::object(key, object)) })
+    }
+
+    pub async fn log(&self, key: &ResourceKey, query: &LogQuery) -> Result<String, ReadError> {
+        Ok(redact::url_logins(&self.cluster.log_of(&self.prove(key).await?.key, query).await?))
+    }
+}
+
+/// Those that have a log.
+pub(super) fn containers(key: &ResourceKey, object: &Value) -> Vec<String> {
+    let lists = ["containers", "initContainers", "ephemeralContainers"].into_iter().filter(|_| key.is("", "Pod"));
+    lists.flat_map(|list| object["spec"].list(list)).map(|it| it.text("name").to_owned()).collect()
+}
