@@ -130,7 +130,8 @@ fn machines_are_set_beside_their_nodes() {
         "null waiting [Uninitialized]",
     ];
     assert_eq!(rows, expected);
-    assert_eq!(rig.cli(&["machines", &name]).code, 1);
+    let (direct, served) = (rig.cli(&["machines", &name]), crate::api::Api::of(&rig.daemon).cli(&["machines", &name]));
+    assert_eq!((direct.code, served.code, direct.stdout), (1, 1, served.stdout));
 
     // The sandbox's own Node has no Machine either.
     let counts = || {

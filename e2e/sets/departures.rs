@@ -22,6 +22,13 @@ fn a_large_drop_is_held_through_a_restart_until_it_is_confirmed() {
     rig.run(&["confirm", "all"]);
     rig.await_apps("a g h i j k");
     assert_eq!(rig.value("b"), None);
+
+    rig.set("all", named(&["a"]));
+    let api = crate::api::Api::of(&rig.daemon);
+    api.until("sets", |all| all[0]["hold"].to_string().contains(r#""name":"k""#));
+    assert_eq!(api.get("apps")[0]["set"], "all");
+    assert!(api.run(&["confirm", "all"]).stdout.contains("/k "));
+    rig.await_apps("a");
 }
 
 #[test]

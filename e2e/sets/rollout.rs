@@ -45,6 +45,12 @@ fn a_change_rolls_over_two_clusters_in_order_and_halts_at_a_failure() {
     end(&far, "one", "Succeeded");
     let done = rig.set_says("all", "RolloutProgressing=False", "every step is done");
     assert_eq!([&done["applicationStatus"][0]["step"], &done["applicationStatus"][0]["status"]], ["2", "Healthy"]);
+    let api = crate::api::Api::of(&rig.daemon);
+    let steps = api.until("sets", |all| all[0]["steps"][1]["apps"][0]["status"] == "Healthy")[0]["steps"].take();
+    assert_eq!([&steps[0]["apps"][0]["id"], &steps[1]["apps"][0]["id"]], ["staging", "production"]);
+    let far_pod = api.get(&format!("apps/production/object?kind=Pod&namespace={}&name=one", rig.live));
+    let far_uid = far.get(&format!("{pods}/one")).unwrap()["metadata"]["uid"].take();
+    assert!(far_pod["yaml"].as_str().unwrap().contains(far_uid.as_str().unwrap()));
 
     rig.repo.write("web/pod.yaml", pod("two")).commit("bad");
     end(rig.cluster, "two", "Failed");

@@ -54,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
     };
     let cluster =
-        ClusterArgs { namespace: Some(NAMESPACE.into()), kubeconfig: Some(kubeconfig.clone()), context: None };
+        ClusterArgs { namespace: Some(NAMESPACE.into()), kubeconfig: Some(kubeconfig.clone()), ..Default::default() };
     let client = cluster.connect().await?;
     client.cluster.version().await?;
     let launch = Launch::new(&folder.path().join("demo.yaml"), Some(&kubeconfig)).await?;

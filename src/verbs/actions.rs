@@ -241,10 +241,15 @@ impl Actor<'_> {
 }
 
 impl SyncRequest {
-    /// Whether it names a revision that the spec does not.
-    pub fn overrides(&self, app: &Application) -> bool {
-        let stated = |index: usize| app.spec.all_sources().get(index).map(|it| or(&it.target_revision, "HEAD"));
-        self.revisions.iter().enumerate().any(|(index, it)| !it.is_empty() && stated(index) != Some(it.as_str()))
+    /// Whether it names a revision that is neither the spec's, nor the one that the spec's was last found to mean.
+    pub fn overrides(&self, record: &Record) -> bool {
+        let (sources, resolved) = (record.app.spec.all_sources(), record.revisions());
+        let is_own = |(index, revision): (usize, &String)| {
+            revision.is_empty()
+                || sources.get(index).is_some_and(|source| or(&source.target_revision, "HEAD") == revision)
+                || (record.app.is_compared() && resolved.get(index) == Some(&revision.as_str()))
+        };
+        !self.revisions.iter().enumerate().all(is_own)
     }
 }
 
@@ -256,5 +261,19 @@ impl Action {
 
     pub fn from_request(verb: &str, body: Value) -> Result<Self, Invalid> {
         serde_path_to_error::deserialize(json!({verb: body})).map_err(|error| Invalid(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_revision_that_the_app_does_not_follow_is_an_override() {
+        let source = json!({"repoURL": "https://example.com/a", "targetRevision": "main"});
+        let app = json!({"spec": {"source": source}, "status": {"sync": {"revision": "abc", "comparedTo": {"source": source}}}});
+        let record = Record { app: serde_json::from_value(app).unwrap(), ..Default::default() };
+        let overrides = |it: &str| SyncRequest { revisions: vec![it.into()], ..Default::default() }.overrides(&record);
+        assert_eq!(["", "main", "abc", "HEAD", "def"].map(overrides), [false, false, false, true, true]);
     }
 }

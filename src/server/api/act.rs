@@ -9,17 +9,17 @@ use serde_json::{Value, json};
 use super::failure::Failure;
 use super::visit::Visit;
 use crate::daemon::portal::overview::Identity;
-use crate::model::application::Application;
 use crate::model::redact;
 use crate::server::access::Need;
 use crate::verbs::actions::{Action, Actor, Done};
+use crate::verbs::record::Record;
 
 type Answer = Result<Json<Value>, Failure>;
 
-fn needs(action: &Action, app: &Application) -> &'static [Need] {
+fn needs(action: &Action, record: &Record) -> &'static [Need] {
     match action {
         Action::Refresh { .. } => &[Need::See],
-        Action::Sync(request) if request.overrides(app) => &[Need::Sync, Need::Override],
+        Action::Sync(request) if request.overrides(record) => &[Need::Sync, Need::Override],
         Action::Sync(_) | Action::Terminate {} | Action::Rollback { .. } => &[Need::Sync],
         Action::Pause { .. } | Action::Resume {} | Action::Confirm { .. } | Action::Set(_) => &[Need::Update],
     }
@@ -29,7 +29,7 @@ pub async fn on_app(visit: Visit, Path((id, verb)): Path<(String, String)>, Json
     let (identity, record) = visit.app(&id).await?;
     let (action, client) = (Action::from_request(&verb, body)?, visit.portal.client());
     let actor = Actor { client: &client, name: &identity.id, by: visit.caller.name(), permitted: Some(&record.app) };
-    carry_out(&visit, &identity, &verb, needs(&action, &record.app), actor.act(action)).await
+    carry_out(&visit, &identity, &verb, needs(&action, &record), actor.act(action)).await
 }
 
 #[derive(Deserialize)]
