@@ -5,6 +5,7 @@ use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::access::browser::Browser;
 use crate::support::rig::WINDLASS;
 use crate::support::wait;
 
@@ -29,6 +30,11 @@ fn the_demo_syncs_its_suggestions_work_and_it_leaves_nothing_behind() {
             Command::new("sh").args(["-c", &format!("{} && {}", suggested(". "), suggested(start))]).output().unwrap();
         String::from_utf8(ran.stdout).unwrap()
     };
+    let link = suggested("Open the page: ").trim_start_matches("Open the page: http://").trim_end_matches('/');
+    let mut browser = Browser::new(link, link);
+    assert!(browser.open("/").ok().contains("<title>"));
+    assert_eq!(browser.apps(), ["shop"]);
+
     run("sed ");
     wait::that("the push", || run("kubectl -n demo-shop get").contains("Ahoy"));
     run("kubectl -n demo-shop set");

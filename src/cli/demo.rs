@@ -140,7 +140,9 @@ fn next_steps(folder: &Path, kubeconfig: &Path, kubectl: Option<&Path>, address:
     fs::write(&env, format!("export {exports}\ncd {checkout}\n"))?;
     Ok(format!(
         "
-Try this in another terminal:
+Open the page: http://{address}/
+
+Then try this in another terminal, and watch the page follow:
 
   . {}
 

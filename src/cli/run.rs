@@ -13,6 +13,7 @@ use super::logging::Logger;
 use super::signals::stop_requested;
 use crate::config::{self, Config, Reloads};
 use crate::daemon::Service;
+use crate::server::Reach;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +34,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 pub struct Launch {
     service: Service,
     listener: TcpListener,
+    reach: Reach,
     reloads: Reloads,
     config: watch::Sender<Arc<Config>>,
     logger: Logger,
@@ -49,7 +51,10 @@ impl Launch {
         let listener = TcpListener::bind(listen).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {listen}; set `listen` to a free address"))?;
-        Ok(Self { service, listener, reloads, config, logger })
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        // Someone who works inside a Pod, and brings a kubeconfig, has that Pod for their machine.
+        let is_in_pod = is_set("KUBERNETES_SERVICE_HOST") && kubeconfig.is_none() && !is_set("KUBECONFIG");
+        Ok(Self { service, listener, reach: Reach::of(listen, is_in_pod), reloads, config, logger })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -57,9 +62,9 @@ impl Launch {
     }
 
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let (address, Self { service, listener, mut reloads, config, logger }) = (self.address()?, self);
+        let (address, Self { service, listener, reach, mut reloads, config, logger }) = (self.address()?, self);
         let first = config.borrow().clone();
-        let server = tokio::spawn(crate::server::serve(listener, service.front()));
+        let server = tokio::spawn(crate::server::serve(listener, reach, service.front()));
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, namespace = first.namespace, mode = ?first.mode, "started");
         let follow = async {
             loop {
@@ -74,10 +79,10 @@ impl Launch {
             }
         };
         tokio::select! {
-                    outcome = service.run(stop) => outcome,
-                    never = follow => never,
-        ended = server => ended.context("the HTTP server died"),
-                }
+            outcome = service.run(stop) => outcome,
+            never = follow => never,
+            ended = server => ended.context("the HTTP server died"),
+        }
     }
 }
 

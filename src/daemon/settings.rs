@@ -101,6 +101,9 @@ impl Settings {
         });
         notices.extend(argo.iter().flat_map(|argo| argo.notices.clone()));
 
+        let secret = found.argocd_secret.as_ref().map(|secret| secret.to_value());
+        notices.extend(config.access.notices(&argocd_cm, &found.data(RBAC_CM), secret.as_ref()));
+
         let mut git = config.git.clone();
         git.known_hosts = [git.known_hosts]
             .into_iter()

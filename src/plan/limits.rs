@@ -161,11 +161,15 @@ impl Limits {
             })
     }
 
-    /// Fields that restrict no sync, and that nothing acts on.
+    /// Fields that restrict no sync, and that nothing acts on or can read.
     pub fn unused_fields(&self) -> impl Iterator<Item = String> {
         let spec = &self.project.spec;
         let fields = [
-            ("roles", "this release does not act on", !spec.roles.is_empty()),
+            (
+                "the jwtTokens of roles",
+                "this release does not act on",
+                spec.roles.iter().any(|it| !it.jwt_tokens.is_empty()),
+            ),
             (
                 "signatureKeys",
                 "sourceIntegrity takes the place of",
@@ -173,7 +177,8 @@ impl Limits {
             ),
         ];
         let notice = |(field, why, _)| format!("project {}: {why} {field}", self.project.metadata.name);
-        fields.into_iter().filter(|(.., set)| *set).map(notice)
+        let faults = crate::rbac::role_faults(&self.project.metadata.name, &spec.roles);
+        fields.into_iter().filter(|(.., set)| *set).map(notice).chain(faults)
     }
 
     fn verdict(&self, permitted: bool, what: impl Fn() -> String, field: &'static str) -> Result<(), NotPermitted> {

@@ -2,6 +2,7 @@
 
 mod customizations;
 mod filter;
+mod sign_in;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -13,6 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::filter::ResourceFilter;
+pub use self::sign_in::SignIn;
+use super::access::Access;
 use crate::health::Scripts;
 use crate::model::application::ResourceIgnoreDifferences;
 use crate::model::problem::{Problem, Severity};
@@ -20,6 +23,7 @@ use crate::model::selector::LabelSelector;
 use crate::model::shape::{Reading, match_case};
 use crate::model::wire::api_structs;
 use crate::model::{crd, meta, yaml};
+use crate::rbac::Policy;
 use crate::render;
 
 /// The default is what holds when there is no ConfigMap.
@@ -160,6 +164,7 @@ impl ArgoSettings {
             "resource.customizations" => {
                 customizations::read_all(entry, text, &mut self.ignore_rules, &mut self.health)?
             }
+            key if sign_in::covers(key) => {}
             // Every script has those libraries that are safe.
             key if key.starts_with("resource.customizations.useOpenLibs.") => {}
             key if let Some(target) = key.strip_prefix("resource.customizations.health.") => {
@@ -192,6 +197,27 @@ impl ArgoSettings {
         }
         Ok(())
     }
+}
+
+impl Access {
+    /// What is wrong with Argo CD's settings for sign-in and permissions, and what in them nothing acts on.
+    pub fn notices(
+        &self,
+        argocd_cm: &BTreeMap<String, String>,
+        rbac_cm: &BTreeMap<String, String>,
+        argocd_secret: Option<&Value>,
+    ) -> Vec<String> {
+        [SignIn::new(self, argocd_cm, argocd_secret).notices, Policy::read(rbac_cm).1].concat()
+    }
+}
+
+/// As [`Access::notices`], where the config file has no `server` section.
+pub fn access_notices(
+    argocd_cm: &BTreeMap<String, String>,
+    rbac_cm: &BTreeMap<String, String>,
+    argocd_secret: Option<&Value>,
+) -> Vec<String> {
+    Access::default().notices(argocd_cm, rbac_cm, argocd_secret)
 }
 
 const NOT_ACTED_ON: &str = "not acted on by this release";

@@ -83,13 +83,13 @@ fn reads_the_compare_options() {
 #[test]
 fn what_is_not_acted_on_gets_a_notice_without_its_value() {
     let settings = read(&[
-        ("dex.config", "clientSecret: hunter2"),
+        ("extension.config", "token: hunter2"),
         ("resource.compareoptions", "ignoreDifferencesOnResourceUpdates: true"),
         ("resource.exclusions", "- {apiGroups: [a], kind: [B]}"),
         ("timeout.reconciliation", "180s"),
     ]);
     let expected = [
-        "argocd-cm: dex.config: not acted on by this release",
+        "argocd-cm: extension.config: not acted on by this release",
         "argocd-cm: resource.compareoptions: ignoreDifferencesOnResourceUpdates: not acted on by this release",
         "argocd-cm: resource.exclusions: [0].kind: unknown key; did you mean `kinds`?",
         "argocd-cm: timeout.reconciliation: not acted on; set git.pollInterval in the config file",

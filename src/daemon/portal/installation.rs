@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Portal;
 use crate::cluster::Cluster;
-use crate::daemon::settings::Found;
+use crate::daemon::settings::{ARGOCD_CM, RBAC_CM};
 use crate::model::live::Live;
 
 impl Portal {
@@ -17,8 +17,10 @@ impl Portal {
         self.0.home.projects.all()
     }
 
-    /// `argocd-cm`, `argocd-rbac-cm` and `argocd-secret` are among them.
-    pub fn settings_objects(&self) -> Found {
-        self.0.home.settings()
+    /// `argocd-cm`, `argocd-rbac-cm` and `argocd-secret`.
+    pub fn access_settings(&self) -> [Option<Arc<Live>>; 3] {
+        let found = self.0.home.settings();
+        let config_map = |name: &str| found.config_maps.iter().find(|live| live.key.name == name).cloned();
+        [config_map(ARGOCD_CM), config_map(RBAC_CM), found.argocd_secret.clone()]
     }
 }

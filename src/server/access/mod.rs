@@ -1,8 +1,31 @@
 //! Who is asking, and what they may do.
+//!
+//! A request passes `site`, which knows a foreign page's requests, and then `door`, which makes its [`Caller`] from a
+//! cookie or a token. `sign_in` gives out the cookies.
 
-/// An extension of every request to the API.
-#[derive(Clone, Default)]
-pub struct Caller {}
+mod caller;
+mod cookies;
+mod door;
+mod form;
+mod installation;
+mod oidc;
+mod refusal;
+mod session;
+mod sign_in;
+mod site;
+mod tokens;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+
+pub use self::caller::Caller;
+use self::installation::Follower;
+pub use self::site::harden;
+use self::tokens::Tokens;
+use crate::daemon::Front;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Need {
@@ -42,23 +65,41 @@ pub enum Subject<'a> {
     Installation,
 }
 
-impl Caller {
-    /// Empty for someone who is let in for being on loopback.
-    pub fn name(&self) -> &str {
-        ""
-    }
+/// Who can connect to us.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    ThisMachine,
+    Others,
+}
 
-    pub fn can_sign_out(&self) -> bool {
-        false
+impl Reach {
+    /// A peer's address says nothing: a Pod's loopback is shared with plugins, which run repositories' code, and with
+    /// proxies, which speak for anybody.
+    pub fn of(listen: SocketAddr, is_in_pod: bool) -> Self {
+        if listen.ip().to_canonical().is_loopback() && !is_in_pod { Self::ThisMachine } else { Self::Others }
     }
+}
 
-    /// Cheap enough to ask for each of 10,000 apps. It follows changes of policy, and is false once a sign-in has run out.
-    pub async fn may(&self, _need: Need, _subject: Subject<'_>) -> bool {
-        true
-    }
+struct Guard {
+    installation: Follower,
+    tokens: Tokens,
+}
 
-    /// A stream of events ends when this turns false.
-    pub async fn is_valid(&self) -> bool {
-        true
-    }
+/// Gives each request to `routes` a [`Caller`] as an extension, or refuses it.
+pub fn guard(front: Arc<Front>, reach: Reach, routes: Router) -> Router {
+    let guard = Arc::new(Guard { installation: Follower::new(front, reach), tokens: Tokens::default() });
+    let routes = routes.layer(from_fn_with_state(guard.clone(), door::admit));
+    sign_in::routes(guard.clone()).fallback_service(routes).layer(from_fn_with_state(guard, site::check))
+}
+
+/// In seconds, as tokens count.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    use ring::rand::{SecureRandom, SystemRandom};
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
 }
