@@ -98,7 +98,7 @@ impl Remote {
             headers.insert(AUTHORIZATION, bearer(&url, &token)?);
         }
         let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+            .user_agent(concat!("windlass-cli/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
             .redirect(redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
