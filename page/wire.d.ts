@@ -48,7 +48,6 @@ export type Deployed = {
   initiatedBy?: Initiator;
 };
 export type Application = {
-  metadata: { creationTimestamp?: string };
   spec: {
     source?: Source;
     sources?: Source[];

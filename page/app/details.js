@@ -4,7 +4,7 @@
 /** @import { Detail } from "../wire.js" */
 import { h } from "../core/dom.js";
 import { address } from "../core/router.js";
-import { facts, outside, when } from "../ui/parts.js";
+import { facts, outside } from "../ui/parts.js";
 
 /** @param {Detail} app */
 export function policy({ summary, application }) {
@@ -21,12 +21,11 @@ const codes = (all = []) => all.map((text) => h("div", h("code", text)));
 
 /** @param {Detail} app */
 export function detailsTab(app) {
-  const { metadata, spec, status } = app.application;
+  const { spec, status } = app.application;
   const labels = Object.entries(app.summary.labels).map(([name, value]) => `${name}=${value}`);
   const sources = spec.sources?.length ? spec.sources : spec.source ? [spec.source] : [];
   const about = facts([
     ["Namespace", app.summary.namespace],
-    ["Created", when(metadata.creationTimestamp)],
     ["Labels", labels.map((q) => h("a.tag.plain", { href: address("/", { q }) }, q))],
     ["Sync options", codes(spec.syncPolicy?.syncOptions)],
     ["Images", codes(status?.summary?.images)],

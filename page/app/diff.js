@@ -74,7 +74,8 @@ function card(id, { key, action, note, rows }, changed, startsOpen) {
   );
   const columns = h("colgroup", h("col.gutter"), h("col"), h("col.gutter"), h("col"));
   const sides = h("thead", h("tr", h("th", { colspan: 2 }, "In the cluster"), h("th", { colspan: 2 }, "In git")));
-  const body = isOpen && rows.length > 0 && h("table.diff", columns, sides, h("tbody", folded(id, rows)));
+  const body =
+    isOpen && rows.length > 0 && h("div.scrolls", h("table.diff", columns, sides, h("tbody", folded(id, rows))));
   return h("section.card", { key: id, ...ITEM }, head, body);
 }
 

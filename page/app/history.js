@@ -29,7 +29,7 @@ export function historyTab(app) {
     const cells = [revisionOf(entry), sourcesOf(entry), when(entry.deployedAt), initiator(entry.initiatedBy)];
     return tableRow(entry.id, `#${entry.id}`, ...cells, index ? back : tag("good", "Latest"));
   });
-  return table(["Sync", "Revision", "Source", "Deployed", "By", ""], rows);
+  return table(["Sync", "Revision", "Source", "Deployed", "By", "Action"], rows);
 }
 
 /** It never prunes, because we could not list beforehand what would go. @param {string} id @param {Deployed} entry */

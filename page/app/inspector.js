@@ -45,7 +45,7 @@ export function inspector(app, key, health) {
   const canSync = differs && !isObserving() && !isSyncing(app.summary);
   return h(
     "section.card.pane.inspector",
-    { key: keyText(key), "aria-label": `${key.kind} ${key.name}` },
+    { key: keyText(key), after: reveal, "aria-label": `${key.kind} ${key.name}` },
     h(
       "div.pane-head",
       h("h2", objectName(key)),
@@ -54,10 +54,15 @@ export function inspector(app, key, health) {
       canSync && button("Sync this", () => openSync(app, key), needs(app.can.sync)),
       iconButton("close", "Close", close, { "data-key": "Escape" }),
     ),
-    health?.message && h("p.health", status(health.status ?? ""), " ", sentence(health.message)),
+    health?.message && h("p.health", status(health.status ?? ""), " · ", sentence(health.message)),
     tabs("Parts of the object", links),
     h("div.pane-body", { key: pane }, content()),
   );
+}
+
+/** In a narrow window it opens below the tree, out of sight. @param {HTMLElement} element @param {boolean} isNew */
+function reveal(element, isNew) {
+  if (isNew) element.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {string} yaml */

@@ -24,7 +24,7 @@ export function notices(app, tab) {
       .filter(({ type }) => !told.includes(type))
       .map(({ type, message }) => {
         const isError = type.endsWith("Error");
-        return notice(isError ? "bad" : "warn", isError ? "bad" : "warning", type, sentence(message));
+        return notice(isError ? "bad" : "warn", isError ? "bad" : "warning", `${type}:`, sentence(message));
       }),
     pause &&
       notice(

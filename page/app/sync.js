@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { count, keyText, revisions } from "../core/format.js";
 import { appAddress, go } from "../core/router.js";
 import { checkbox, openDialog } from "../ui/dialog.js";
-import { notice, objectName } from "../ui/parts.js";
+import { firstOf, notice, objectName } from "../ui/parts.js";
 import { tag } from "../ui/status.js";
 
 /** @param {Detail} app @param {Key} [only] */
@@ -38,9 +38,11 @@ export function openSync(app, only) {
   openDialog(() => {
     const update = form.force ? tag("bad", "Update or replace") : tag("busy", "Update");
     const removal = form.prune ? tag("bad", "Delete") : tag("plain", "Keep");
+    // Whatever may be deleted is listed in full.
+    const { shown, more } = form.force ? { shown: changed, more: null } : firstOf("sync", changed);
     const lines = [
       ...extra.map((it) => h("li", held.has(keyText(it)) ? tag("warn", "Held") : removal, objectName(it))),
-      ...changed.map((it) => h("li", it.health?.status === "Missing" ? tag("good", "Create") : update, objectName(it))),
+      ...shown.map((it) => h("li", it.health?.status === "Missing" ? tag("good", "Create") : update, objectName(it))),
     ];
     const deletes = form.prune ? ` and delete ${count(going.length, "object")}` : "";
     const scope = only ? ". Only this object is synced, and no hook runs." : ".";
@@ -48,7 +50,9 @@ export function openSync(app, only) {
       title: `Sync ${only ? `${only.kind} ${only.name}` : id}`,
       body: [
         h("p", "Bring the cluster to ", h("code", revisions(app.summary.revisions) || "what git has"), scope),
-        lines.length ? h("ul.objects", lines) : h("p.faint", "No object is known to differ from git."),
+        lines.length
+          ? h("ul.objects.bounded", { tabindex: 0 }, lines, more && h("li", more))
+          : h("p.faint", "No object is known to differ from git."),
         app.effects.map(({ object, text }) => notice("warn", "warning", objectName(object), text)),
         going.length > 0 &&
           checkbox(form, "prune", "Prune", "Delete what git no longer has. Holds and Prune=false still apply."),

@@ -52,10 +52,11 @@ function branches(app, resources) {
     /** @type {Remote<Descendant[]>} */
     const { data, error } = load(appPath(app, "children", branch.key), `${stampOf(app)} ${every(5)}`);
     if (error || !data?.length) branch.info = error?.message ?? (data ? "Owns nothing" : "Loading…");
-    for (const { key, health, info, createdAt, leaf } of data ?? []) {
+    for (const [index, { key, health, info, createdAt, leaf }] of (data ?? []).entries()) {
       const id = `${branch.id} ${keyText(key)}`;
-      // An only child opens with its parent, which saves a click on the way to the Pods.
-      const isOpen = leaf ? null : (opened.get(id) ?? (data?.length === 1 && branch.depth === 0));
+      // The newest child opens with its root, which saves a click on the way to the Pods.
+      if (index === 0 && branch.depth === 0 && !opened.has(id)) opened.set(id, true);
+      const isOpen = leaf ? null : (opened.get(id) ?? false);
       const notes = [...info, createdAt && `${span(Date.now() - Date.parse(createdAt))} old`].filter(Boolean);
       add({ id, key, parent: branch, depth: branch.depth + 1, isOpen, health, info: notes.join(" · ") });
     }

@@ -9,7 +9,7 @@ import { openDialog } from "./dialog.js";
 const HELP = {
   Anywhere: [
     ["/", "Search"],
-    ["j k", "Next and previous row, as ↓ and ↑"],
+    ["j k", "Next and previous row"],
     ["Enter", "Open the row"],
     ["Esc", "Close, or leave the search"],
     ["t", "Light or dark"],
@@ -17,7 +17,7 @@ const HELP = {
   ],
   "In an application": [
     ["1 … 7", "Tabs"],
-    ["→ ←", "Open and close a branch of the tree"],
+    ["→ ←", "Open and close a branch"],
     ["s", "Sync…"],
     ["r", "Refresh"],
     ["p", "Pause…"],

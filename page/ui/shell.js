@@ -25,7 +25,7 @@ export function shell(sections, current, key, content) {
     const isCurrent = section === current ? "page" : null;
     return h(
       "a",
-      { href: `/${section.path}`, "aria-current": isCurrent, "data-key": `g ${section.key}` },
+      { href: `/${section.path}`, title: section.name, "aria-current": isCurrent, "data-key": `g ${section.key}` },
       icon(section.shape),
       h("span.label", section.name),
       count > 0 && h("span.count", { title: `${number(count)} to look at` }, number(count)),

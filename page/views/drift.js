@@ -51,7 +51,8 @@ export function timeline(records) {
 
 /** @param {Drift} record */
 function entry({ app, object, field, wanted, live, manager, class: kind, time, count, state, endedAt }) {
-  const ending = endedAt ? `${state} after ${span(Date.parse(endedAt) - Date.parse(time))}` : state;
+  const lasted = Date.parse(endedAt ?? time) - Date.parse(time);
+  const ending = lasted >= 1000 ? `${state} after ${span(lasted)}` : state;
   const value = (/** @type {string} */ title, /** @type {string | undefined} */ text, /** @type {string} */ tone) =>
     h(
       "span.value",
@@ -67,14 +68,18 @@ function entry({ app, object, field, wanted, live, manager, class: kind, time, c
       "div.story",
       h(
         "div",
-        app && [h("a", { href: appAddress(app, "drift") }, app), h("span.faint", " · ")],
+        app && [h("a", { href: appAddress(app, "drift") }, h("strong", app)), h("span.faint", " · ")],
         objectName(object),
         h("span.faint", ` · ${kind.toLowerCase()}`, manager && " by "),
         manager,
         count > 1 && h("span.faint", `, ${number(count)} times`),
       ),
       field &&
-        h("div.change", h("code", field), value("git", wanted, "was"), icon("arrow"), value("cluster", live, "now")),
+        h(
+          "div.change",
+          h("code", field),
+          h("span.values", value("git", wanted, ""), icon("arrow"), value("cluster", live, "now")),
+        ),
     ),
     tag(look(state).tone, ending),
   );

@@ -96,7 +96,7 @@ const confirm = ({ kind, id }, hold) => post(`/api/v1/${kind}s/${encodeURICompon
 function openDeletions(held, hold) {
   const objects = count(hold.objects.length, "object");
   const groups = [...Map.groupBy(hold.objects, (it) => it.reason)].map(([reason, all]) => [
-    h("p.reason", `Held because ${reason}:`),
+    h("p.reason", `Why held: ${reason}`),
     h(
       "ul.objects",
       ...all.map(({ object }) => h("li", { key: keyText(object) }, tag("bad", "Delete"), objectName(object))),

@@ -37,6 +37,7 @@ pub const FILES: &[(&str, &str)] = files![
     "main.js",
     "style/app.css",
     "style/base.css",
+    "style/controls.css",
     "style/flows.css",
     "style/lists.css",
     "style/parts.css",
