@@ -177,4 +177,5 @@ fn the_theme_is_the_systems_until_one_is_chosen(browser: &Browser) {
     browser.open("/drift");
     browser.sees("h1", "Drift");
     assert_eq!(browser.eval(is_dark), true);
+    assert_eq!(browser.eval("localStorage['windlass.theme.v1']"), "dark");
 }
