@@ -186,10 +186,9 @@ fn the_shipped_accounts_sync_and_observe_and_prometheus_fills_the_dashboard() {
         }
     }
 
-    // With nobody to sync it, a commit leaves the observer something to report.
+    // With nobody to heal it or to correct the status, an edit leaves the observer something to report.
     rig.daemon.stop(Signal::TERM);
-    write_chart(&rig, "3");
-    rig.repo.commit("unsynced");
+    rig.edit("shop", "edited");
     let queries = dashboard_queries(OBSERVER).into_iter().filter(is_for_observers);
     queries.chain(observed).for_each(|query| prometheus.await_data(&query));
     prometheus.await_data("ALERTS{alertname='WindlassDown', job='windlass'}");
