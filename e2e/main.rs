@@ -13,7 +13,7 @@ mod page;
 mod plugins;
 mod preview;
 mod render;
-mod replicas;
+
 mod sandbox;
 mod sets;
 mod support;

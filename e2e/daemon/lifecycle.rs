@@ -9,10 +9,6 @@ use crate::support::cluster::cluster;
 use crate::support::rig::*;
 use crate::support::wait;
 
-fn lease(rig: &Rig<'_>) -> String {
-    format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/windlass", rig.home)
-}
-
 #[test]
 fn a_restart_after_a_kill_reclaims_the_lease_and_catches_up() {
     let mut rig = Rig::new("life-kill");
@@ -20,7 +16,7 @@ fn a_restart_after_a_kill_reclaims_the_lease_and_catches_up() {
     rig.deploy("shop", json!({}));
     rig.daemon.stop(Signal::KILL);
     // Only a reclaim can take this within the test's deadline.
-    rig.cluster.patch(&lease(&rig), "test", json!({"spec": {"leaseDurationSeconds": 3600}}));
+    rig.cluster.patch(&rig.lease("windlass"), "test", json!({"spec": {"leaseDurationSeconds": 3600}}));
     rig.edit("c", "edited");
     rig.write_map("shop", "a", "2");
     let revision = rig.repo.remove("shop/b.yaml").commit("while down");
@@ -35,6 +31,7 @@ fn a_standby_writes_nothing_until_the_leader_stops_cleanly() {
     rig.write_map("shop", "a", "1");
     let standby = Daemon::start(rig.cluster, &rig.home, tempfile::tempdir().unwrap(), "");
     standby.logged("standing by");
+    standby.logged("ready");
     rig.deploy("shop", json!({}));
     assert_eq!((standby.metric("windlass_leader", &[]), standby.metric("argocd_app_reconcile_count", &[])), (0.0, 0.0));
     assert_eq!((standby.http("GET /healthz", &[], b"").0, standby.http("GET /readyz", &[], b"").0), (200, 200));
@@ -50,15 +47,19 @@ fn a_daemon_that_loses_the_lease_stops_writing() {
     let rig = Rig::with(cluster(), "life-lost", "git: {pollInterval: manual}");
     rig.write_map("shop", "a", "1");
     rig.deploy("shop", json!({}));
-    rig.cluster.patch(&lease(&rig), "test", json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600}}));
+    rig.cluster.patch(
+        &rig.lease("windlass"),
+        "test",
+        json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600}}),
+    );
     rig.daemon.logged("standing by");
     rig.edit("a", "edited");
-    wait::that("the edit to be noticed", || rig.daemon.metric("windlass_queue_depth", &["work"]) == 1.0);
+    wait::that("it to let go of the app", || !rig.daemon.reports("shop"));
     assert_eq!(rig.value("a").unwrap(), "edited");
     // The other replica may have synced this, so going by the last commit that we saw would roll it back.
     rig.write_map("shop", "a", "2");
     rig.repo.commit("meanwhile");
-    rig.cluster.delete(&lease(&rig));
+    rig.cluster.delete(&rig.lease("windlass"));
     rig.await_value("a", "2");
     assert!(!rig.daemon.log().contains("healed"));
 }

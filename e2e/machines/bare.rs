@@ -1,6 +1,9 @@
 //! Machines that no pool owns.
 
+use sha2::{Digest, Sha256};
+
 use super::*;
+use crate::support::replicas::{ACTIVE, name_for};
 
 fn running(name: &str, machines: &[&str]) -> Rig<'static> {
     let rig = rig(name);
@@ -185,4 +188,36 @@ fn held_deletions_pace_their_successors_and_stop_for_a_pause() {
     assert!(!rig.is_going("Machine", "b"));
     rig.run(&["resume", "prod"]);
     wait::that("the second deletion", || rig.is_going("Machine", "b"));
+}
+
+#[test]
+fn one_budget_holds_for_apps_on_different_replicas() {
+    let rig = Rig::with(&MANAGEMENT, "machines-shares", &format!("{ACTIVE}\nclusters: {{clusterApiNamespaces: []}}"));
+    let other = rig.replica(&format!("{ACTIVE}\nclusters: {{clusterApiNamespaces: []}}"));
+    let apps = [name_for("a", &[&rig.daemon, &other]), name_for("b", &[&other, &rig.daemon])];
+    rig.await_circle(&[&rig.daemon, &other]);
+    for app in &apps {
+        rig.write_object(app, &machine(app, "v1.33.0"));
+        rig.deploy(app, json!({}));
+        rig.finish("Machine", app);
+    }
+    apps.iter().for_each(|app| rig.write_object(app, &machine(app, "v1.33.1")));
+    let is_upgraded = |app: &String| rig.asked_version("Machine", app) == "v1.33.1";
+
+    // While one replica has the turn, the other decides nothing.
+    let turn = format!("windlass-machines-{}", hex::encode(&Sha256::digest("https://kubernetes.default.svc")[..8]));
+    let holder = rig.cluster.get(&rig.lease(&other.lease())).unwrap()["spec"]["holderIdentity"].take();
+
+    rig.cluster.delete(&rig.app_path(&apps[1]));
+    wait::that("the turn to be free", || rig.cluster.get(&rig.lease(&turn)).is_none());
+    let head = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": holder}});
+    rig.cluster.apply(&with(head, json!({"metadata": {"name": turn, "namespace": rig.home}})).to_string());
+    rig.repo.commit("upgrade");
+    rig.condition(&apps[0], "WaitingWarning", "another replica");
+    assert!(!is_upgraded(&apps[0]));
+
+    rig.app(&apps[1], json!({}));
+    let first = wait::until("an upgrade", || apps.iter().position(is_upgraded));
+    rig.operation(&apps[1 - first], "Running", &format!("/{}", apps[first]));
+    assert!(!is_upgraded(&apps[1 - first]));
 }

@@ -5,6 +5,7 @@ mod departures;
 mod lifecycle;
 mod rollout;
 mod services;
+mod shares;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -3,14 +3,14 @@
 use super::*;
 use crate::support::cluster::Cluster;
 
-fn rolling(stages: &[&str]) -> Value {
+pub(super) fn rolling(stages: &[&str]) -> Value {
     let step = |stage: &&str| json!({"matchExpressions": [{"key": "stage", "operator": "In", "values": [stage]}], "maxUpdate": 1});
     let strategy = json!({"type": "RollingSync", "deletionOrder": "Reverse", "rollingSync": {"steps": Vec::from_iter(stages.iter().map(step))}});
     json!({"strategy": strategy, "template": {"metadata": {"labels": {"stage": "{{.name}}"}}}})
 }
 
 /// No scheduler takes it, so the test says how it ends.
-fn pod(name: &str) -> String {
+pub(super) fn pod(name: &str) -> String {
     let spec =
         json!({"restartPolicy": "Never", "schedulerName": "test", "containers": [{"name": "it", "image": "it:1"}]});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}).to_string()

@@ -6,6 +6,7 @@ pub mod git_http;
 pub mod git_ssh;
 #[expect(dead_code, reason = "the tests of src/download use the rest")]
 pub mod registry;
+pub mod replicas;
 pub mod repo;
 pub mod rig;
 pub mod sidecar;

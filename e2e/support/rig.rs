@@ -48,8 +48,12 @@ impl Daemon {
         fs::rename(draft, self.folder.path().join("windlass.yaml")).unwrap();
     }
 
-    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
         wait::until("the daemon to end", || self.child.try_wait().unwrap())
     }
 

@@ -2,11 +2,13 @@
 
 mod clusters;
 mod dependencies;
+mod failover;
 mod health;
 mod hooks;
 mod interruptions;
 mod options;
 mod projects;
+mod shares;
 mod signatures;
 mod verbs;
 mod waves;

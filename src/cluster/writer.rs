@@ -211,7 +211,8 @@ impl Writer<'_> {
         if let Some(limits) = self.limits {
             limits.permit_object(key)?;
         }
-        match self.cluster.gate.check() {
+        let gate = &self.cluster.gate;
+        match if self.dry_run { gate.check_dry_run() } else { gate.check() } {
             Err(ApiError::NoLease) if self.is_for_person => Ok(()),
             verdict => verdict,
         }

@@ -24,6 +24,8 @@ pub enum Claim {
 pub struct AppClaims {
     pub objects: HashMap<ResourceKey, Claim>,
     pub kinds: HashSet<Gvk>,
+    /// No pass here looks at the app, so its objects need not be watched or kept.
+    pub is_hearsay: bool,
 }
 
 impl AppClaims {
@@ -35,7 +37,15 @@ impl AppClaims {
                 .map(|it| (it.key(), if it.requires_pruning { Claim::Had } else { Claim::Wants }))
                 .collect(),
             kinds: entries().map(|entry| entry.key().at_version(&entry.version)).collect(),
+            is_hearsay: false,
         }
+    }
+
+    /// The same of another replica's app. One that is being deleted wants nothing.
+    pub fn heard_of(status: &ApplicationStatus, is_deleting: bool) -> Self {
+        let mut objects = Self::recorded(status).objects;
+        objects.values_mut().filter(|_| is_deleting).for_each(|claim| *claim = Claim::Had);
+        Self { objects, kinds: HashSet::new(), is_hearsay: true }
     }
 }
 
@@ -56,11 +66,13 @@ struct Index {
 struct Held {
     objects: Box<[(Arc<ResourceKey>, Claim)]>,
     kinds: Box<[Arc<Gvk>]>,
+    is_hearsay: bool,
 }
 
 impl Held {
     fn equals(&self, claims: &AppClaims) -> bool {
-        (self.objects.len(), self.kinds.len()) == (claims.objects.len(), claims.kinds.len())
+        (self.objects.len(), self.kinds.len(), self.is_hearsay)
+            == (claims.objects.len(), claims.kinds.len(), claims.is_hearsay)
             && self.objects.iter().all(|(key, claim)| claims.objects.get(&**key) == Some(claim))
             && self.kinds.iter().all(|gvk| claims.kinds.contains(&**gvk))
     }
@@ -86,10 +98,12 @@ impl Claims {
         let (app, before) = by_app.remove_entry(app).unwrap_or_else(|| (app.into(), Held::default()));
         let dropped: Vec<_> =
             before.objects.iter().map(|(key, _)| key).filter(|key| !claims.objects.contains_key(&***key)).collect();
-        let let_go = !dropped.is_empty() || before.kinds.iter().any(|gvk| !claims.kinds.contains(&**gvk));
+        let is_left = claims.is_hearsay && !before.is_hearsay;
+        let let_go = is_left || !dropped.is_empty() || before.kinds.iter().any(|gvk| !claims.kinds.contains(&**gvk));
         let held = Held {
             objects: claims.objects.into_iter().map(|(key, claim)| (shared(by_object, key), claim)).collect(),
             kinds: claims.kinds.into_iter().map(|gvk| shared(users_of_kind, gvk)).collect(),
+            is_hearsay: claims.is_hearsay,
         };
         let kept = held.objects.iter().map(|(key, claim)| (key, Some(*claim)));
         for (key, claim) in kept.chain(dropped.iter().map(|key| (*key, None))) {
@@ -109,7 +123,8 @@ impl Claims {
         if !(held.objects.is_empty() && held.kinds.is_empty()) {
             by_app.insert(app, held);
         }
-        let_go.then(|| dropped.into_iter().map(|key| ResourceKey::clone(key)).collect())
+        let released = if is_left { before.objects.iter().map(|(key, _)| key).collect() } else { dropped };
+        let_go.then(|| released.into_iter().map(|key| ResourceKey::clone(key)).collect())
     }
 
     pub fn of(&self, app: &str) -> AppClaims {
@@ -117,8 +132,14 @@ impl Claims {
         let copy = |held: &Held| AppClaims {
             objects: held.objects.iter().map(|(key, claim)| (ResourceKey::clone(key), *claim)).collect(),
             kinds: held.kinds.iter().map(|gvk| Gvk::clone(gvk)).collect(),
+            is_hearsay: false,
         };
         index.by_app.get(app).map(copy).unwrap_or_default()
+    }
+
+    /// Whether a pass here has made the app's claims.
+    pub fn is_firsthand(&self, app: &str) -> bool {
+        self.index.read().is_firsthand(app)
     }
 
     pub fn is_wanted_by(&self, app: &str, key: &ResourceKey) -> bool {
@@ -136,6 +157,14 @@ impl Claims {
 }
 
 impl Index {
+    fn is_firsthand(&self, app: &str) -> bool {
+        self.by_app.get(app).is_some_and(|held| !held.is_hearsay)
+    }
+
+    fn watching(&self, key: &ResourceKey) -> impl Iterator<Item = &str> {
+        self.by_object.get(key).into_iter().flatten().map(|(app, _)| &**app).filter(|app| self.is_firsthand(app))
+    }
+
     fn wanting(&self, key: &ResourceKey) -> impl Iterator<Item = &str> {
         self.by_object.get(key).into_iter().flatten().filter(|(_, claim)| *claim == Claim::Wants).map(|(app, _)| &**app)
     }
@@ -143,12 +172,11 @@ impl Index {
 
 impl Observer for Claims {
     fn wants(&self, key: &ResourceKey) -> bool {
-        self.index.read().by_object.contains_key(key)
+        self.index.read().watching(key).next().is_some()
     }
 
     fn changed(&self, key: &ResourceKey, _: Option<&Arc<Live>>) {
-        let index = self.index.read();
-        index.by_object.get(key).into_iter().flatten().for_each(|(app, _)| self.queue.wake(app, Priority::Work));
+        self.index.read().watching(key).for_each(|app| self.queue.wake(app, Priority::Work));
     }
 
     fn kind_changed(&self, gvk: &Gvk) {
@@ -171,7 +199,11 @@ mod tests {
             let (app, choices) = (random.choice(apps).unwrap(), [None, Some(Claim::Had), Some(Claim::Wants)]);
             let objects: HashMap<_, _> =
                 keys.iter().filter_map(|key| Some((key.clone(), random.choice(choices)??))).collect();
-            let new = AppClaims { kinds: objects.keys().map(|key| key.at_version("v1")).collect(), objects };
+            let new = AppClaims {
+                kinds: objects.keys().map(|key| key.at_version("v1")).collect(),
+                objects,
+                is_hearsay: false,
+            };
             let mut lost = model.insert(app, new.clone()).unwrap_or_default().objects;
             lost.retain(|key, _| !new.objects.contains_key(key));
             let dropped = claims.set(app, new.clone()).unwrap_or_default();

@@ -10,6 +10,7 @@ use super::claims::AppClaims;
 use super::destination::{Destination, Reach};
 use crate::config::clusters::Directory;
 use crate::model::application::{Application, IN_CLUSTER_SERVER};
+use crate::model::live::Live;
 use crate::task::Task;
 
 #[derive(Default)]
@@ -71,15 +72,28 @@ impl Daemon {
     }
 
     /// Comes before any pass there, so that no app takes an object whose owner has merely not had its turn yet.
-    pub(super) fn claim_what_is_recorded(&self, directory: &Directory, destinations: &[Arc<Destination>]) {
+    fn claim_what_is_recorded(&self, directory: &Directory, destinations: &[Arc<Destination>]) {
         let by_server: HashMap<_, _> = destinations.iter().map(|it| (it.server.as_str(), it)).collect();
         for live in if by_server.is_empty() { Vec::new() } else { self.home.apps.all() } {
-            let (id, Ok(app)) = (self.home.apps.id(&live.key), live.decode::<Application>()) else { continue };
-            let server = super::pass::recorded_server(&app, directory);
-            if let Some(destination) = server.and_then(|server| by_server.get(server)) {
-                self.destinations.assign(&id, Some(destination));
-                destination.claim(&id, AppClaims::recorded(&app.status));
-            }
+            self.claim_recorded(&live, directory, |server| by_server.get(server).map(|it| Arc::clone(it)));
         }
+    }
+
+    /// Sets an app's claims from its status, in place of what a pass has found.
+    pub(super) fn claim_afresh(&self, live: &Live) {
+        self.claim_recorded(live, &self.settings().clusters, |server| self.destinations.get(server));
+    }
+
+    fn claim_recorded(&self, live: &Live, directory: &Directory, find: impl Fn(&str) -> Option<Arc<Destination>>) {
+        let (id, Ok(app)) = (self.home.apps.id(&live.key), live.decode::<Application>()) else { return };
+        let Some(destination) = super::pass::recorded_server(&app, directory).and_then(find) else { return };
+        self.destinations.assign(&id, Some(&destination));
+        destination.claim(
+            &id,
+            match self.cluster.gate.deal().share.covers(&id) {
+                true => AppClaims::recorded(&app.status),
+                false => AppClaims::heard_of(&app.status, live.deleting),
+            },
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -21,6 +21,9 @@ use crate::git::Git;
 use crate::model::application::ApplicationSpec;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
+
+/// Another replica's app is looked at here for this long after the last question about it.
+const INTEREST: Duration = Duration::from_secs(600);
 
 /// What an app's last finished pass went by. It has no readings if it got no further than its spec or the fetch.
 pub struct Seen {
@@ -60,6 +63,8 @@ struct Slot {
     place: Arc<Place>,
     seen: Option<Arc<Seen>>,
     awaits_git: bool,
+    /// When another app, a set or a person last asked about it.
+    asked: Option<Instant>,
 }
 
 pub struct Fleet {
@@ -111,9 +116,30 @@ impl Fleet {
         }
     }
 
-    /// `None` unless it went by the present spec.
+    /// `None` unless it went by the present spec. Asking has another replica's app looked at here too.
     pub fn seen(&self, app: &str) -> Option<Arc<Seen>> {
-        self.slots.lock().get(app).and_then(|slot| slot.seen.clone().filter(|seen| seen.spec == slot.spec))
+        let mut slots = self.slots.lock();
+        let slot = slots.get_mut(app)?;
+        self.ask_about(app, slot, Instant::now());
+        slot.seen.clone().filter(|seen| seen.spec == slot.spec)
+    }
+
+    fn ask_about(&self, app: &str, slot: &mut Slot, now: Instant) {
+        if slot.asked.replace(now).is_none() && slot.seen.is_none() {
+            self.queue.wake(app, Priority::Work);
+        }
+    }
+
+    /// For another replica's app: how much longer it is to be looked at here. With `None`, its last look is forgotten.
+    pub fn interest_in(&self, app: &str) -> Option<Duration> {
+        let is_followed = self.followers.lock().contains_key(app);
+        let mut slots = self.slots.lock();
+        let slot = slots.get_mut(app)?;
+        let left = slot.asked.and_then(|at| INTEREST.checked_sub(at.elapsed()).or(is_followed.then_some(INTEREST)));
+        if left.is_none() {
+            (slot.asked, slot.seen) = (None, None);
+        }
+        left
     }
 
     pub fn follow(&self, follower: &str, app: &str) {
@@ -145,7 +171,7 @@ impl Fleet {
 
     /// Those whose own folder differs come first, so that a push does not wait for a look at thousands of others.
     fn likeliest_first<'a>(&self, git: &Git, apps: &'a [String]) -> Vec<&'a String> {
-        let sample = apps.iter().find_map(|app| self.seen(app)?.readings.first().cloned());
+        let sample = apps.iter().find_map(|app| self.slots.lock().get(app)?.seen.as_ref()?.readings.first().cloned());
         let changed = sample.and_then(|reading| reading.changed_folders(git)).unwrap_or_default();
         let (slots, mut apps) = (self.slots.lock(), Vec::from_iter(apps));
         apps.sort_by_cached_key(|app| {
@@ -154,12 +180,12 @@ impl Fleet {
         apps
     }
 
-    /// Has every app wait for a new poll. Another replica may have synced commits that we have not seen.
-    pub fn distrust_git(&self) {
-        for slot in self.slots.lock().values_mut() {
+    /// Has the app wait for a new poll. Another replica may have synced commits that we have not seen.
+    pub fn distrust_git(&self, app: &str) {
+        if let Some(slot) = self.slots.lock().get_mut(app) {
             (slot.spec_changed, slot.seen) = (Instant::now(), None);
         }
-        self.wake_all();
+        self.queue.wake(app, Priority::Work);
     }
 
     /// Where `app` is, and the apps that its objects might move to, but for those whose look `is_moot`.
@@ -170,14 +196,17 @@ impl Fleet {
         is_moot: impl Fn(&Seen) -> bool,
     ) -> (Arc<Place>, Vec<Peer>) {
         // Under one lock, so that a parent app cannot finish, and its new child be missed, between two looks.
-        let slots = self.slots.lock();
+        let (mut slots, now) = (self.slots.lock(), Instant::now());
         let own = slots.get(app).map(|slot| slot.place.clone()).unwrap_or_default();
-        let peer = |(name, slot): (&String, &Slot)| {
-            let seen = slot.seen.as_ref().filter(|seen| seen.spec == slot.spec);
-            (!seen.is_some_and(|seen| is_moot(seen)) && name != app && slot.place.is_near(&own, clusters))
-                .then(|| Peer { name: name.clone(), place: slot.place.clone(), seen: seen.cloned() })
+        let peer = |(name, slot): (&String, &mut Slot)| {
+            let seen = slot.seen.clone().filter(|seen| seen.spec == slot.spec);
+            let is_moot = seen.as_deref().is_some_and(&is_moot);
+            // Finding out whether a moot one is near would cost more than looking at it a while longer.
+            (is_moot || (name != app && slot.place.is_near(&own, clusters)))
+                .then(|| self.ask_about(name, slot, now))?;
+            (!is_moot).then(|| Peer { name: name.clone(), place: slot.place.clone(), seen })
         };
-        let peers = slots.iter().filter_map(peer).collect();
+        let peers = slots.iter_mut().filter_map(peer).collect();
         (own, peers)
     }
 }
@@ -192,10 +221,10 @@ impl Observer for Fleet {
             if let Some((live, spec)) = live.zip(spec) {
                 let parsed: ApplicationSpec = serde_json::from_str(&spec_text(live)).unwrap_or_default();
                 let place = Arc::new(Place::of(&parsed));
-                let awaits_git = earlier.is_some_and(|slot| slot.awaits_git);
+                let (awaits_git, asked) = earlier.map(|slot| (slot.awaits_git, slot.asked)).unwrap_or_default();
                 slots.insert(
                     key.name.clone(),
-                    Slot { spec, spec_changed: Instant::now(), place, seen: None, awaits_git },
+                    Slot { spec, spec_changed: Instant::now(), place, seen: None, awaits_git, asked },
                 );
             }
             self.membership.notify_one();

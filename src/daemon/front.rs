@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
-use tokio::sync::mpsc::UnboundedSender;
+
 use tokio::sync::watch;
 
 use super::portal::Portal;
+use super::pushes::Pushes;
 use crate::config::Config;
 use crate::config::webhook::Secrets;
 use crate::git::Push;
@@ -18,7 +19,7 @@ pub struct Front {
     pub config: watch::Receiver<Arc<Config>>,
     pub(super) portal: OnceLock<Portal>,
     pub(super) secrets: RwLock<Arc<Secrets>>,
-    pub(super) pushes: UnboundedSender<Push>,
+    pub(super) pushes: Arc<Pushes>,
     pub(super) ready: AtomicBool,
     /// A line for each app that readiness waits for.
     pub(super) awaited: RwLock<String>,
@@ -35,7 +36,7 @@ impl Front {
     }
 
     pub fn take_push(&self, push: Push) {
-        let _ = self.pushes.send(push);
+        self.pushes.take(&push);
     }
 
     /// The error says what is awaited, a line each.

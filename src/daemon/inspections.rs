@@ -15,10 +15,25 @@ pub type Wanted = Result<Vec<(ResourceKey, serde_json::Value)>, String>;
 #[derive(Default)]
 pub struct Inspections(Mutex<HashMap<String, Vec<oneshot::Sender<Wanted>>>>);
 
+impl Inspections {
+    /// `wanted` is called only if somebody waits.
+    pub fn answer(&self, app: &str, wanted: impl FnOnce() -> Wanted) {
+        let Some(all) = self.0.lock().remove(app) else { return };
+        let wanted = wanted();
+        all.into_iter().for_each(|answer| _ = answer.send(wanted.clone()));
+    }
+}
+
 impl Daemon {
     pub(super) async fn inspect(&self, app: &str) -> Wanted {
         let (answer, awaited) = oneshot::channel();
-        self.inspections.0.lock().entry(app.to_owned()).or_default().push(answer);
+        {
+            let mut all = self.inspections.0.lock();
+            let waiting = all.entry(app.to_owned()).or_default();
+            waiting.retain(|it| !it.is_closed());
+            waiting.push(answer);
+        }
+        self.fleet.seen(app);
         self.queue.wake(app, Priority::Work);
         awaited.await.unwrap_or_else(|_| Err("the daemon is stopping".into()))
     }

@@ -61,16 +61,6 @@ pub async fn install(cluster: &Arc<Cluster>, namespace: &str) -> Result<(), ApiE
         .map(drop)
 }
 
-/// Never ends. Whenever the lease comes back, another release may have had it meanwhile.
-pub async fn follow_lease(daemon: Arc<super::Daemon>) {
-    loop {
-        daemon.cluster.gate.regained().await;
-        if let Err(error) = install(&daemon.cluster, &daemon.namespace).await {
-            tracing::warn!(%error, "cannot bring the CRDs up to date");
-        }
-    }
-}
-
 impl Home {
     /// Returns once everything has been listed.
     pub async fn watch(

@@ -8,6 +8,7 @@ mod dependants;
 mod destination;
 mod destinations;
 mod dispatch;
+mod election;
 mod fleet;
 mod folder;
 mod front;
@@ -23,9 +24,11 @@ mod plugins;
 mod policies;
 pub mod portal;
 mod projects;
+mod pushes;
 mod queue;
 mod readiness;
 mod reading;
+mod roles;
 mod roots;
 mod served;
 mod service;
@@ -64,6 +67,8 @@ struct Daemon {
     namespace: String,
     /// The one that holds the Applications.
     cluster: Arc<Cluster>,
+    /// Set if several replicas may be driving apps.
+    shared: Option<crate::cluster::Leases>,
     home: Home,
     destinations: Destinations,
     workloads: workloads::Workloads,
@@ -98,6 +103,14 @@ impl Daemon {
     async fn on_trees<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         let _turn = self.tree_work.acquire().await;
         blocking(work).await
+    }
+
+    /// The app has gone, or is another replica's now.
+    fn forget_reports(&self, app: &str) {
+        self.observations.forget(app);
+        self.metrics.observed.forget(app);
+        self.metrics.forget_app(app);
+        self.herald.forget(app);
     }
 
     fn forget_sources(&self, app: &str) {

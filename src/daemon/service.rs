@@ -23,9 +23,12 @@ use super::queue::{Priority, Queue};
 use super::roots::Roots;
 use super::{Daemon, Front};
 
+use super::election::Signals;
+use super::pushes::Pushes;
+use super::sets::Board;
 use super::settings::{Found, Settings};
-use crate::cluster::{ApiError, Cluster, Gate, Lease, Tenure};
-use crate::config::{Config, Mode};
+use crate::cluster::{ApiError, Cluster, Election, Gate, Leases};
+use crate::config::{Config, Mode, Replicas};
 use crate::download::Downloads;
 use crate::git::{self, Git};
 use crate::metrics::{Gauges, Metrics};
@@ -41,10 +44,29 @@ const START_PATIENCE: Duration = Duration::from_secs(120);
 
 /// A daemon that has its cache folder, and has yet to send a request.
 pub struct Service {
-    cluster: Arc<Cluster>,
+    parts: Parts,
     folder: Folder,
+    events: UnboundedReceiver<git::Event>,
+}
+
+/// What exists before the cluster has answered.
+struct Parts {
     front: Arc<Front>,
-    pushes: UnboundedReceiver<git::Push>,
+    cluster: Arc<Cluster>,
+    /// `None` in observe mode.
+    leases: Option<Leases>,
+    git: Git,
+    downloads: Arc<Downloads>,
+    renderer: Arc<Renderer>,
+    queue: Arc<Queue>,
+    sets: Arc<Board>,
+}
+
+struct Started {
+    daemon: Arc<Daemon>,
+    plugins: Plugins,
+    /// That in which it has installed what a leader does.
+    term: Option<u64>,
 }
 
 impl Service {
@@ -52,45 +74,50 @@ impl Service {
         let first = config.borrow().clone();
         let gate = if first.mode == Mode::Observe { Gate::Observing } else { Gate::leased() };
         let cluster = Cluster::connect(kubeconfig, None, gate).await?;
-        let (folder, (sender, pushes)) = (Folder::lock(&first.cache_dir)?, unbounded_channel());
-        let (portal, secrets, ready, awaited) = Default::default();
-        let metrics = Metrics::new(&first.namespace);
-        let front = Arc::new(Front { metrics, config, portal, secrets, pushes: sender, ready, awaited });
-        front.set_secrets(Settings::new(first.clone(), &Found::default(), None).webhook);
-        front.set_awaited(&Vec::from_iter(first.ready_after.iter().map(|app| format!("app {app}"))));
-        Ok(Self { cluster, folder, front, pushes })
-    }
+        let (folder, metrics) = (Folder::lock(&first.cache_dir)?, Metrics::new(&first.namespace, first.mode));
+        let leases = (first.mode == Mode::Sync).then(|| Leases::new(cluster.clone(), &first.namespace, &folder.id));
 
-    pub fn front(&self) -> Arc<Front> {
-        self.front.clone()
-    }
-
-    /// Runs until `stop` resolves. An error means that one of the daemon's own loops died.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let Self { cluster, folder, front, pushes } = self;
-        let (config, metrics) = (front.config.clone(), front.metrics.clone());
-        let first = config.borrow().clone();
         let ((sender, events), counter) = (unbounded_channel(), metrics.clone());
         let observe = Arc::new(move |request| counter.git_request(request));
         let git = Git::new(first.cache_dir.clone(), first.git.clone(), sender, observe);
-        let (queue, mut loops) = (Arc::new(Queue::default()), JoinSet::new());
-        loops.spawn(super::readiness::follow(cluster.clone(), config.clone(), front.clone()));
-        if let Some(missing) = render::missing_confinement() {
-            tracing::warn!("{missing}");
-        }
-
         let downloads = Arc::new(Downloads::new(first.cache_dir.join("downloads"), first.git.clone(), DOWNLOAD_BYTES));
         let counter = metrics.clone();
         let observe = Arc::new(move |run| counter.tool_ran(&run));
         let renderer = Arc::new(Renderer::with_cache(&first.cache_dir, git.clone(), observe));
-        let parts =
-            Parts { config, cluster: cluster.clone(), git, downloads, renderer, metrics, queue, front: front.clone() };
+
+        let (portal, secrets, ready, awaited, queue, sets): (_, _, _, _, _, Arc<Board>) = Default::default();
+        let pushes = Arc::new(Pushes::new(git.clone(), sets.clone(), cluster.gate.clone()));
+        let front = Arc::new(Front { metrics, config, portal, secrets, pushes, ready, awaited });
+        front.set_secrets(Settings::new(first.clone(), &Found::default(), None).webhook);
+        front.set_awaited(&Vec::from_iter(first.ready_after.iter().map(|app| format!("app {app}"))));
+        let parts = Parts { front, cluster, leases, git, downloads, renderer, queue, sets };
         parts.report_gauges(None);
-        let mut lease = (first.mode == Mode::Sync).then(|| Lease::new(cluster, &first.namespace, &folder.id));
+        Ok(Self { parts, folder, events })
+    }
+
+    pub fn front(&self) -> Arc<Front> {
+        self.parts.front.clone()
+    }
+
+    /// Runs until `stop` resolves. An error means that one of the daemon's own loops died.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let Self { parts, folder: _locked, events } = self;
+        let (front, signals, mut loops) = (&parts.front, Signals::default(), JoinSet::new());
+        loops.spawn(super::readiness::follow(parts.cluster.clone(), front.config.clone(), front.clone()));
+        if let Some(missing) = render::missing_confinement() {
+            tracing::warn!("{missing}");
+        }
+        let mut election = parts.leases.as_ref().map(|leases| Election::new(leases, front.config.borrow().replicas));
+        let _listening = parts.leases.as_ref().map(|leases| {
+            let pushes = front.pushes.clone();
+            loops.spawn(pushes.clone().pass_on(leases.clone()));
+            leases.listen(move |urls| pushes.act_on(&git::Push { urls }), signals.stirred.clone())
+        });
+
         let work = async {
             let mut stop = std::pin::pin!(stop);
-            let (daemon, plugins) = tokio::select! {
-                started = parts.start() => started,
+            let Started { daemon, plugins, term } = tokio::select! {
+                started = parts.start(&signals) => started,
                 () = &mut stop => return Ok(()),
             };
             let mut librarian = super::library::Librarian::default();
@@ -99,14 +126,15 @@ impl Service {
             loops.spawn(follow_git(daemon.clone(), events));
             loops.spawn(plugins.follow(daemon.clone()));
             loops.spawn(super::herald::follow(daemon.clone()));
-            loops.spawn(follow_pushes(daemon.clone(), pushes));
-            front.portal.get_or_init(|| Portal(daemon.clone()));
             loops.spawn(super::sets::follow(daemon.clone()));
-            loops.spawn(super::install::follow_lease(daemon.clone()));
+            loops.spawn(super::election::follow_terms(daemon.clone(), term));
             loops.spawn(super::workloads::follow(daemon.clone()));
-
-            loops.spawn(follow_settings(daemon.clone(), parts.config.clone(), front.clone()));
+            loops.spawn(follow_settings(daemon.clone(), front.config.clone(), front.clone()));
+            front.portal.get_or_init(|| Portal(daemon.clone()));
             front.set_ready();
+            signals.started.notify_one();
+            tracing::info!(apps = daemon.home.apps.all().len(), "ready");
+
             let mut dispatcher = Dispatcher::new(daemon);
             tokio::select! {
                 () = dispatcher.run() => {}
@@ -117,12 +145,15 @@ impl Service {
             let _ = timeout(DRAIN, dispatcher.drain()).await;
             Ok(())
         };
-        let outcome = tokio::select! {
-            outcome = work => outcome,
-            () = keep_lease(lease.as_mut(), &front) => Ok(()),
+        let outcome = match &mut election {
+            None => work.await,
+            Some(election) => tokio::select! {
+                outcome = work => outcome,
+                () = super::election::keep(election, &signals) => Ok(()),
+            },
         };
-        if let Some(lease) = lease
-            && !matches!(timeout(RELEASE, lease.release()).await, Ok(Ok(())))
+        if let Some(election) = election
+            && !matches!(timeout(RELEASE, election.leave()).await, Ok(Ok(())))
         {
             tracing::warn!("could not release the lease; it expires by itself");
         }
@@ -131,53 +162,52 @@ impl Service {
     }
 }
 
-/// What exists before the cluster has answered.
-struct Parts {
-    config: watch::Receiver<Arc<Config>>,
-    cluster: Arc<Cluster>,
-    git: Git,
-    downloads: Arc<Downloads>,
-    renderer: Arc<Renderer>,
-    metrics: Arc<Metrics>,
-    queue: Arc<Queue>,
-    front: Arc<Front>,
-}
-
 impl Parts {
-    /// Waits for the lease and the cluster for as long as it takes.
-    async fn start(&self) -> (Arc<Daemon>, Plugins) {
-        let mut failures = 0;
+    /// Waits for the cluster for as long as it takes. A standby starts too, to serve the page and to take over quickly.
+    async fn start(&self, signals: &Signals) -> Started {
+        let (gate, mut failures) = (&self.cluster.gate, 0);
+        if self.leases.is_some() {
+            signals.decided.notified().await;
+        }
         loop {
-            self.cluster.gate.not_standing_by().await;
-            match timeout(START_PATIENCE, self.try_start()).await {
+            let term = gate.term();
+            match timeout(START_PATIENCE, self.try_start(term)).await {
                 Ok(Ok(started)) => return started,
+                Ok(Err(error @ (ApiError::NoSuchKind(_) | ApiError::NoLease))) if term.is_none() => {
+                    // The leader may be of a release that lacks it, and a rolling update would wait for ever for us.
+                    self.front.set_ready();
+                    (failures == 0).then(|| tracing::info!(%error, "waiting for the leader to install the CRDs"));
+                }
                 Ok(Err(error)) => tracing::error!(%error, "cannot start yet; trying again"),
                 Err(_) => {
                     tracing::error!("the cluster has not listed our namespace within {START_PATIENCE:?}; trying again")
                 }
             }
-            sleep(grow(Duration::from_millis(250), 2, failures, Duration::from_secs(15))).await;
+            let pause = grow(Duration::from_millis(250), 2, failures, Duration::from_secs(15));
+            let _ = timeout(pause, gate.next_term(term)).await;
             failures += 1;
         }
     }
 
-    async fn try_start(&self) -> Result<(Arc<Daemon>, Plugins), ApiError> {
-        let Self { cluster, git, metrics, queue, .. } = self;
-        let config = self.config.borrow().clone();
+    async fn try_start(&self, term: Option<u64>) -> Result<Started, ApiError> {
+        let Self { front, cluster, git, queue, sets, .. } = self;
+        let (config, metrics) = (front.config.borrow().clone(), &front.metrics);
+        let installs = term.is_some() && !cluster.gate.is_observing();
         metrics.set_cluster_version(cluster.version().await?);
-        if !cluster.gate.is_observing() {
+        if installs {
             install(cluster, &config.namespace).await?;
         }
         let fleet = Arc::new(Fleet::new(queue.clone(), &config.namespace));
-        let sets = Arc::new(super::sets::Board::default());
-        let home = Home::watch(cluster, &config, fleet.clone(), &sets, queue.clone()).await?;
+        sets.clear();
+        let home = Home::watch(cluster, &config, fleet.clone(), sets, queue.clone()).await?;
         let settings = Settings::new(config.clone(), &home.settings(), None);
         git.configure(settings.git.clone());
         self.downloads.configure(settings.git.clone());
-        self.front.set_secrets(settings.webhook.clone());
+        front.set_secrets(settings.webhook.clone());
         let daemon = Arc::new(Daemon {
             namespace: config.namespace.clone(),
             cluster: cluster.clone(),
+            shared: self.leases.clone().filter(|_| config.replicas == Replicas::Active),
             destinations: Default::default(),
             workloads: Default::default(),
             herald: Default::default(),
@@ -186,30 +216,28 @@ impl Parts {
             queue: queue.clone(),
             git: git.clone(),
             downloads: self.downloads.clone(),
-
             roster: RwLock::default(),
             library: RwLock::default(),
             renderer: self.renderer.clone(),
             metrics: metrics.clone(),
             settings: RwLock::new(Arc::new(settings)),
             tree_work: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
+            sets: sets.clone(),
             home,
             fleet,
-            sets,
         });
         daemon.adopt_clusters(&daemon.settings().clusters);
         let plugins = Plugins::start(&daemon).await?;
-        if !cluster.gate.is_observing() {
+        if installs {
             super::policies::sweep(&daemon).await;
         }
         self.report_gauges(Some(&daemon));
-        tracing::info!(apps = daemon.home.apps.all().len(), "ready");
-        Ok((daemon, plugins))
+        Ok(Started { daemon, plugins, term })
     }
 
     fn report_gauges(&self, daemon: Option<&Arc<Daemon>>) {
         let (cluster, queue, daemon) = (self.cluster.clone(), self.queue.clone(), daemon.map(Arc::downgrade));
-        self.metrics.set_gauges(move || {
+        self.front.metrics.set_gauges(move || {
             let daemon = daemon.as_ref().and_then(|it| it.upgrade());
             let all = daemon.as_ref().map_or_else(Vec::new, |it| it.destinations.all());
             let others = all.iter().filter(|it| !it.is_home()).filter_map(|it| match it.reach() {
@@ -218,40 +246,23 @@ impl Parts {
                 Reach::Down(_) => Some((it.server.clone(), None)),
             });
             let traffic = all.iter().filter(|it| !it.is_home()).map(|it| (it.server.clone(), it.cluster.tally()));
+            let is_driving = !cluster.gate.is_observing() && !cluster.gate.is_lapsed();
+            let share = if is_driving { cluster.gate.deal().share } else { Arc::default() };
             Gauges {
                 traffic: traffic.chain([(IN_CLUSTER_SERVER.to_owned(), cluster.tally())]).collect(),
                 connected: cluster.is_reachable(),
                 machines: daemon.iter().flat_map(|it| it.workloads.census.count()).collect(),
                 other_clusters: others.collect(),
-                leader: cluster.gate.check().is_ok(),
+                leader: cluster.gate.is_leader(),
+                replicas: share.replicas(),
+                driven: daemon.as_ref().map_or(0, |it| {
+                    it.home.apps.all().iter().filter(|app| share.covers(&it.home.apps.id(&app.key))).count()
+                }),
                 work: queue.depth(Priority::Work),
                 chores: queue.depth(Priority::Chore),
                 watched_kinds: all.iter().map(|it| it.store.watched_kinds()).sum(),
             }
         });
-    }
-}
-
-/// Never ends.
-async fn keep_lease(lease: Option<&mut Lease>, front: &Front) {
-    let Some(lease) = lease else { return std::future::pending().await };
-    let mut told = None;
-    loop {
-        let (outcome, pause) = lease.step().await;
-        let outcome = outcome.map_err(|error| error.to_string());
-
-        match &outcome {
-            _ if told.as_ref() == Some(&outcome) => {}
-            Ok(Tenure::Held) => tracing::info!("holding the lease"),
-            Ok(Tenure::HeldBy(holder)) => {
-                // A standby is ready, or a rolling update would wait for ever for it to be.
-                front.set_ready();
-                tracing::info!(holder, "standing by: another replica holds the lease");
-            }
-            Err(error) => tracing::error!(error, "cannot take or renew the lease; nothing is written without it"),
-        }
-        told = Some(outcome);
-        sleep(pause).await;
     }
 }
 
@@ -279,11 +290,15 @@ async fn follow_git(daemon: Arc<Daemon>, mut events: UnboundedReceiver<git::Even
 /// Keeps the settings, and the Applications that the config file lists, up to date.
 async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Config>>, front: Arc<Front>) {
     let (mut roots, mut told, mut failures) = (Roots::default(), BTreeSet::new(), 0);
+    let mut term = None;
     loop {
         let settings = daemon.settings();
         settings.notices.difference(&told).for_each(|notice| tracing::warn!("{notice}"));
         told.clone_from(&settings.notices);
-        if daemon.cluster.gate.is_observing() {
+        if std::mem::replace(&mut term, daemon.cluster.gate.term()) != term {
+            roots = Roots::default();
+        }
+        if daemon.cluster.gate.is_observing() || term.is_none() {
             failures = 0;
         } else if let Err(error) = roots.reconcile(&daemon).await {
             tracing::error!(%error, "cannot write an Application that the config file lists; trying again");
@@ -310,12 +325,5 @@ async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Co
         daemon.sets.rouse_all();
         daemon.workloads.rouse();
         daemon.fleet.wake_all();
-    }
-}
-
-async fn follow_pushes(daemon: Arc<Daemon>, mut pushes: UnboundedReceiver<git::Push>) {
-    while let Some(push) = pushes.recv().await {
-        daemon.sets.hint(&push);
-        tracing::debug!(repositories = daemon.git.hint(&push), "took a webhook");
     }
 }

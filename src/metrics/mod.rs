@@ -21,6 +21,7 @@ pub use self::apps::AppReport;
 use self::apps::Apps;
 pub use self::machines::MachineCount;
 use crate::cluster::Tally;
+use crate::config::Mode;
 use crate::git::{Request, RequestKind};
 use crate::model::application::IN_CLUSTER_SERVER;
 use crate::model::state::DriftClass;
@@ -38,6 +39,8 @@ pub struct Gauges {
     /// Those in use, by server, each with its version if it answers.
     pub other_clusters: Vec<(String, Option<String>)>,
     pub leader: bool,
+    pub replicas: usize,
+    pub driven: usize,
     pub work: usize,
     pub chores: usize,
     pub watched_kinds: usize,
@@ -66,6 +69,8 @@ pub struct Metrics {
     tool_durations: Histograms,
     connection: Family<Labels, Gauge>,
     leader: Gauge,
+    replicas: Gauge,
+    driven: Gauge,
     queue: Family<Labels, Gauge>,
     watched_kinds: Gauge,
     api_requests: Family<Labels, Counter>,
@@ -85,10 +90,12 @@ fn label(name: &'static str, value: &str) -> (&'static str, String) {
 }
 
 impl Metrics {
-    pub fn new(namespace: &str) -> Arc<Self> {
+    pub fn new(namespace: &str, mode: Mode) -> Arc<Self> {
         let (mut registry, apps) = (Registry::default(), Arc::new(Apps::new(namespace)));
         registry.register_collector(Box::new(apps.clone()));
         let into = &mut registry;
+        let about = vec![label("version", env!("CARGO_PKG_VERSION")), ("mode", format!("{mode:?}").to_lowercase())];
+        add(into, "windlass_info", "Always 1", Family::<Labels, Gauge>::default()).get_or_create(&about).set(1);
         let passes = Histograms::new_with_constructor(|| Histogram::new([0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0]));
         let passes = add(into, "argocd_app_reconcile", "Seconds that one pass over an app took", passes);
         let git_durations =
@@ -142,6 +149,8 @@ impl Metrics {
             ),
             queue: add(into, "windlass_queue_depth", "Apps that wait for a pass", Family::default()),
             leader: add(into, "windlass_leader", "1 while this replica holds the lease", Gauge::default()),
+            replicas: add(into, "windlass_replicas", "Replicas that this one divides the apps among", Gauge::default()),
+            driven: add(into, "windlass_driven_apps", "Apps that this replica drives", Gauge::default()),
             watched_kinds: add(into, "windlass_watched_kinds", "Kinds that are watched for apps", Gauge::default()),
             api_requests: add(into, "windlass_api_requests", "Requests to an API server", Family::default()),
             api_throttled: add(into, "windlass_api_throttled", "Requests that met a 429", Family::default()),
@@ -156,7 +165,18 @@ impl Metrics {
     pub fn encode(&self) -> Result<String, std::fmt::Error> {
         // Held to the end, so that no scrape sees another's half-set gauges.
         let read = self.gauges.lock();
-        let Gauges { connected, other_clusters, leader, work, chores, watched_kinds, traffic, machines } = read();
+        let Gauges {
+            connected,
+            other_clusters,
+            leader,
+            replicas,
+            driven,
+            work,
+            chores,
+            watched_kinds,
+            traffic,
+            machines,
+        } = read();
         self.machines.set(machines);
         self.set_traffic(traffic);
         let cluster = vec![label("server", IN_CLUSTER_SERVER), label("k8s_version", &self.cluster_version.lock())];
@@ -167,6 +187,8 @@ impl Metrics {
             self.connection.get_or_create(&labels).set(version.is_some().into());
         }
         self.leader.set(leader.into());
+        self.replicas.set(replicas as i64);
+        self.driven.set(driven as i64);
         self.queue.get_or_create(&vec![label("queue", "work")]).set(work as i64);
         self.queue.get_or_create(&vec![label("queue", "status")]).set(chores as i64);
         self.watched_kinds.set(watched_kinds as i64);

@@ -24,7 +24,7 @@ use crate::sync::progress::Progress;
 use crate::sync::report::{Outcome, Report, Step};
 
 /// How long a status that names no generation is distrusted after our change. Its controller may have nothing to add.
-const UNANSWERED: Duration = Duration::from_secs(30);
+pub const UNANSWERED: Duration = Duration::from_secs(30);
 
 /// For each object whose spec we have changed, the status that it had then.
 pub type Unanswered = HashMap<ResourceKey, (Value, Instant)>;

@@ -2,11 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use tokio::sync::OwnedMutexGuard;
-
 use super::fates::Selector;
 use super::view::{Setting, View};
 use super::{Pass, Stop};
+use crate::cluster::Turn;
 use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
 use crate::model::names::MACHINE_BUDGET;
@@ -19,13 +18,18 @@ use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left};
 use crate::sync::machines;
 
-/// While a pass has it, no other app decides on Machines of that destination.
-pub type Turn = OwnedMutexGuard<()>;
-
 impl Pass<'_> {
     async fn estate(&mut self, setting: &Setting, keys: &[&ResourceKey]) -> Result<Result<Estate, String>, Stop> {
         if self.machine_turn.is_none() && keys.iter().any(|key| Role::of(key) == Some(Role::Machine)) {
-            self.machine_turn = Some(setting.destination.machine_turn.clone().lock_owned().await);
+            let turn = Turn::local(setting.destination.machine_turn.clone().lock_owned().await);
+            self.machine_turn = match self.daemon.shared.as_ref().filter(|_| !self.is_onlooker) {
+                Some(leases) => turn.shared(leases, &setting.destination.server).await?,
+                None => Some(turn),
+            };
+            if self.machine_turn.is_none() {
+                self.must_poll = true;
+                return Err(Stop::Wait("another replica to finish with this cluster's Machines".to_owned()));
+            }
         }
         match machines::estate(&setting.destination.cluster, keys).await {
             Err(error) if error.is_outage() => Err(error.into()),

@@ -16,6 +16,7 @@ mod machines;
 mod moves;
 mod names;
 mod observation;
+mod onlooker;
 mod operation;
 mod plugins;
 mod project;
@@ -72,6 +73,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Memory {
     pub uid: String,
+    /// Another replica drives the app.
+    pub is_foreign: bool,
     /// The version that the last pass wrote, if its only news was the revision.
     pub written: Option<String>,
     /// The cluster that the rest is about.
@@ -147,8 +150,11 @@ struct Pass<'a> {
     /// An object's status is from before its spec.
     awaits_controller: bool,
     is_rolled: bool,
+    /// It only finds out how the app stands, for those that wait for it, and writes nothing.
+    is_onlooker: bool,
     notes: observation::Notes,
-    machine_turn: Option<machines::Turn>,
+    /// While a pass has it, no other app decides on Machines of that destination.
+    machine_turn: Option<crate::cluster::Turn>,
     /// For a set's app that could be compared: how it stands, and at which manifests.
     turn: Option<(Stand, String)>,
 }
@@ -190,12 +196,14 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
                     current_at: Default::default(),
                 },
             );
-            return publish::unreadable(daemon, &live, &error).await;
+            daemon.inspections.answer(&id, || Err(error.clone()));
+            return if memory.is_foreign { None } else { publish::unreadable(daemon, &live, &error).await };
         }
     };
     let mut pass = Pass {
         daemon,
         is_rolled: daemon.sets.is_rolled(&id),
+        is_onlooker: memory.is_foreign || onlooker::is_skipped(&app.metadata),
         id,
         settings: daemon.settings(),
         draft: Draft::of(&app),
@@ -265,6 +273,10 @@ impl Pass<'_> {
             };
             self.daemon.fleet.set_seen(self.name(), seen);
         }
+        if self.is_onlooker {
+            (!self.memory.is_foreign).then(|| self.report());
+            return Ok(());
+        }
         self.write_state().await?;
         self.publish().await?;
         if self.daemon.cluster.gate.is_observing() {
@@ -277,6 +289,13 @@ impl Pass<'_> {
     async fn look_and_act(&mut self) -> Result<(), Stop> {
         self.read_state()?;
         if self.live.deleting {
+            self.daemon.inspections.answer(self.name(), || Ok(Vec::new()));
+            if self.is_onlooker {
+                self.forget_sources();
+                self.daemon.claim_afresh(&self.live);
+                return Ok(());
+            }
+            self.daemon.sets.ask_about_all(self.daemon.cluster.gate.term());
             return self.delete().await;
         }
         self.note_pause();
@@ -303,6 +322,10 @@ impl Pass<'_> {
         };
         self.is_on_target = read.is_target;
         let mut view = self.view(&setting, read).await?;
+        self.daemon.inspections.answer(self.name(), || Ok(view.bodies(&setting)));
+        if self.is_onlooker {
+            return self.look_on(&setting, &view).await;
+        }
         self.note_orphans(&setting, &view);
         self.steer(&setting, &mut view, requested).await
     }
@@ -311,8 +334,9 @@ impl Pass<'_> {
         &self.id
     }
 
+    /// Whether the pass writes nothing.
     fn is_observing(&self) -> bool {
-        self.daemon.cluster.gate.is_observing()
+        self.is_onlooker || self.daemon.cluster.gate.is_observing()
     }
 
     fn come_back_in(&mut self, pause: Duration) {
@@ -327,7 +351,7 @@ impl Pass<'_> {
     async fn keep_waiting(&mut self, what: &str) -> Result<(), Stop> {
         let waited = self.memory.waiting_since.get_or_insert_with(Instant::now).elapsed();
         self.come_back_in(self.patience.checked_sub(waited).unwrap_or(self.patience));
-        if waited < self.patience {
+        if waited < self.patience || self.is_onlooker {
             return Ok(());
         }
         self.draft = Draft::of(&self.app);
@@ -341,6 +365,7 @@ impl Pass<'_> {
     fn block(&mut self, condition: Condition, why: String) {
         self.end_operation_in_error(&why);
         self.refuse_question(&why);
+        self.daemon.inspections.answer(self.name(), || Err(why.clone()));
         self.conditions.add(condition, why);
         self.draft.settles_refresh = true;
         self.draft.status.sync.status = status::UNKNOWN.to_owned();
@@ -358,6 +383,7 @@ impl Pass<'_> {
             self.end_operation_in_error(&why);
         }
         self.refuse_question(&why);
+        self.daemon.inspections.answer(self.name(), || Err(why.clone()));
         self.conditions.add(Condition::Comparison, why);
         self.draft.settles_refresh = true;
         self.draft.status.sync.status = status::UNKNOWN.to_owned();

@@ -165,7 +165,7 @@ impl Pass<'_> {
     /// The app is woken when it ends.
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
         let (queue, app) = (self.daemon.queue.clone(), self.name().to_owned());
-        Task::spawn(work, move || queue.wake(&app, Priority::Work))
+        Task::spawn(crate::cluster::on_same_duty(work), move || queue.wake(&app, Priority::Work))
     }
 }
 

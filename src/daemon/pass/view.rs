@@ -98,6 +98,12 @@ impl View {
         self.resources.binary_search_by(|it| it.key.cmp(key)).ok().map(|index| &self.resources[index])
     }
 
+    /// The objects that git wants, as they would be applied.
+    pub fn bodies(&self, setting: &Setting) -> Vec<(ResourceKey, serde_json::Value)> {
+        let wanted = self.resources.iter().filter_map(Resource::wanted);
+        wanted.map(|it| (it.key.clone(), it.body(&setting.placement))).collect()
+    }
+
     /// Why no part of a sync should be tried.
     pub fn refusal(&self, setting: &Setting, options: &Options) -> Option<String> {
         let mut reasons = self.desired.refusals.clone();

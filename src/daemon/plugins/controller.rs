@@ -20,6 +20,8 @@ use crate::model::plugin::{self, ConfigManagementPlugin, PluginStatus};
 pub struct Controller {
     watches: Option<Watches>,
     applied: Option<Applied>,
+    /// That in which we installed the CRD, as leader.
+    term: Option<u64>,
 }
 
 struct Applied {
@@ -46,12 +48,18 @@ impl Controller {
     /// Starts or ends the watches, as the settings say.
     pub async fn prepare(&mut self, daemon: &Daemon, changed: &Arc<Notify>) -> Result<(), ApiError> {
         let name = daemon.settings().config.plugins.deployment.clone().filter(|_| !daemon.cluster.gate.is_observing());
-        if self.watches.as_ref().map(|watches| &watches.name) == name.as_ref() {
+        let term = daemon.cluster.gate.term();
+        if self.watches.as_ref().map(|watches| &watches.name) == name.as_ref() && (term.is_none() || term == self.term)
+        {
             return Ok(());
         }
-        *self = Self::default();
+        *self = Self { term, ..Self::default() };
         let Some(name) = name else { return Ok(()) };
-        crate::daemon::kinds::install(&daemon.cluster, &[plugin::definition()]).await?;
+        if term.is_some() {
+            crate::daemon::kinds::install(&daemon.cluster, &[plugin::definition()]).await?;
+        } else if daemon.cluster.kind(&plugin::gvk()).await?.is_none() {
+            return Ok(());
+        }
         let start = async |gvk: Gvk, selection| {
             let bell = Arc::new(Bell { changed: changed.clone(), names: None });
             let watch = Watch::start(&daemon.cluster, daemon.cluster.served(&gvk).await?, selection, bell);

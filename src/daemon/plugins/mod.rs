@@ -55,9 +55,11 @@ impl Plugins {
     /// Never ends.
     pub async fn follow(mut self, daemon: Arc<Daemon>) {
         loop {
-            if !daemon.cluster.gate.is_observing() && !daemon.cluster.gate.is_standing_by() {
+            if daemon.cluster.gate.is_leader() {
                 let outcome = self.publish(&daemon).await.and(self.controller.reconcile(&daemon).await);
                 self.tell(outcome.err().filter(|error| !error.is_outage()).map(|error| error.to_string()));
+            } else {
+                self.published = None;
             }
             if timeout(INTERVAL, self.bell.notified()).await.is_ok() {
                 sleep(SETTLE).await;

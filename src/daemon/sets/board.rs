@@ -23,8 +23,13 @@ pub const PREFIX: &str = "set:";
 /// After this, a set that has still not read its inputs holds up no deletion.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// A replica that does not lead expands the sets for this long after the last question about them.
+pub(super) const INTEREST: Duration = Duration::from_secs(600);
+
 #[derive(Default)]
 pub struct Board {
+    /// When a deletion last asked about the sets, and in which term.
+    asked: Mutex<Option<(Instant, Option<u64>)>>,
     slots: Mutex<HashMap<String, Slot>>,
     owners: Mutex<Owners>,
     pub(super) hosting: Hosting,
@@ -147,6 +152,38 @@ impl Board {
     fn holds_for_owner(&self, app: &str, test: impl FnOnce(&Slot) -> bool) -> bool {
         let owner = self.owners.lock().of_app.get(app).cloned();
         owner.is_some_and(|set| self.slots.lock().get(&set).is_some_and(test))
+    }
+
+    /// Comes before a deletion asks about the sets. Unless they have been expanded all along, which a leader does
+    /// throughout its `term`, they count as behind from now.
+    pub fn ask_about_all(&self, term: Option<u64>) {
+        let mut asked = self.asked.lock();
+        let is_kept_up =
+            |(at, then): (Instant, Option<u64>)| then == term && (term.is_some() || at.elapsed() <= INTEREST);
+        if !asked.replace((Instant::now(), term)).is_some_and(is_kept_up) {
+            for slot in self.slots.lock().values_mut().filter(|slot| term.is_none() || slot.behind.is_some()) {
+                slot.behind = None;
+                slot.rouse();
+            }
+        }
+    }
+
+    pub(super) fn is_asked_about(&self) -> bool {
+        self.asked.lock().is_some_and(|(at, term)| term.is_none() && at.elapsed() <= INTEREST)
+    }
+
+    /// Nothing is known of what the set gives any more.
+    pub(super) fn lose_track(&self, set: &str) {
+        if let Some(slot) = self.slots.lock().get_mut(set) {
+            slot.wants = Arc::default();
+            slot.behind.get_or_insert((Instant::now(), Instant::now()));
+        }
+    }
+
+    /// Before the watches that fill it start over.
+    pub fn clear(&self) {
+        self.slots.lock().clear();
+        *self.owners.lock() = Owners::default();
     }
 
     pub fn is_any_behind(&self) -> bool {

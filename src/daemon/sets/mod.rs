@@ -3,6 +3,7 @@
 mod answers;
 mod board;
 mod departures;
+mod foreign;
 mod members;
 mod objects;
 mod rollout;
@@ -22,6 +23,7 @@ pub use self::board::{Board, PREFIX};
 pub use self::departures::later_sibling;
 use self::round::Memory;
 use super::Daemon;
+use crate::cluster::leading;
 use crate::task::Task;
 
 /// Every change of an app wakes its set, and these share a round.
@@ -53,25 +55,47 @@ pub async fn follow(daemon: Arc<Daemon>) {
 
 async fn keep(daemon: Arc<Daemon>, id: String) {
     let ((bell, alarm), mut memory) = (daemon.sets.bell_and_alarm(&id), Memory::default());
+    let (gate, mut term, mut watcher) = (&daemon.cluster.gate, None, foreign::Watcher::default());
     loop {
-        if daemon.cluster.gate.is_standing_by() {
-            daemon.cluster.gate.not_standing_by().await;
-            // Another replica may have acted on answers that we have not seen.
+        // Another replica may have acted on answers that we have not seen.
+        if std::mem::replace(&mut term, gate.term()) != term {
             memory = Memory::default();
+            term.inspect(|_| daemon.sets.ask_about_all(term));
         }
+        if term.is_none() {
+            watcher.wake_for_strategy(&daemon, &id);
+            if !daemon.sets.is_asked_about() {
+                memory = Memory::default();
+                daemon.git.track(&format!("{PREFIX}{id}"), &[]);
+                daemon.metrics.forget_set(&id);
+                daemon.sets.lose_track(&id);
+                tokio::select! {
+                    () = bell.notified() => continue,
+                    _ = gate.next_term(None) => continue,
+                }
+            }
+        }
+        memory.is_foreign = term.is_none();
         let began = Instant::now();
-        let again = AssertUnwindSafe(round::run(&daemon, &id, &mut memory)).catch_unwind().await.unwrap_or_else(|_| {
+        let round = leading(term, round::run(&daemon, &id, &mut memory));
+        let again = AssertUnwindSafe(round).catch_unwind().await.unwrap_or_else(|_| {
             tracing::error!("a round panicked, which is a bug; the set is tried again in {AFTER_PANIC:?}");
             memory = Memory::default();
             Some(AFTER_PANIC)
         });
         let (ended, rest) = (Instant::now(), REST_PER_APP.mul_f64(memory.members.len() as f64));
-        daemon.metrics.round_took(&id, ended - began);
+        term.inspect(|_| daemon.metrics.round_took(&id, ended - began));
         tokio::time::sleep(GAP).await;
         let _ = tokio::time::timeout(rest, alarm.notified()).await;
-        match again {
-            Some(pause) => _ = tokio::time::timeout_at((ended + pause).into(), bell.notified()).await,
-            None => bell.notified().await,
+        let due = async {
+            match again.or(term.is_none().then_some(board::INTEREST)) {
+                Some(pause) => _ = tokio::time::timeout_at((ended + pause).into(), bell.notified()).await,
+                None => bell.notified().await,
+            }
+        };
+        match term {
+            Some(term) => tokio::select! { () = due => {} () = gate.end_of_term(term) => {} },
+            None => tokio::select! { () = due => {} _ = gate.next_term(None) => {} },
         }
     }
 }

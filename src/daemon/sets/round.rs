@@ -31,6 +31,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// What is kept of a set between rounds. Losing it costs time, and nothing else.
 #[derive(Default)]
 pub struct Memory {
+    /// Another replica leads, so a round only expands the set.
+    pub(super) is_foreign: bool,
     /// With when that spec was first seen.
     spec: Option<(u64, Instant)>,
     pub(super) refreshed: Option<Instant>,
@@ -119,7 +121,7 @@ impl Round<'_> {
         if self.live.deleting && unreadable.is_none() {
             self.daemon.sets.want(self.id, Arc::default());
             self.daemon.sets.caught_up(self.id, self.began);
-            return if self.is_observing() { Ok(()) } else { self.wind_up().await };
+            return if self.is_observing() || self.memory.is_foreign { Ok(()) } else { self.wind_up().await };
         }
         let outcome = match unreadable.or_else(|| self.objection()) {
             Some(why) => {
@@ -134,6 +136,10 @@ impl Round<'_> {
                 Some(expanded) => expanded.map_err(|error| ("ApplicationGenerationFromParamsError", error.to_string())),
             },
         };
+        if self.memory.is_foreign {
+            self.look_on(outcome.ok().as_deref(), self.began);
+            return Ok(());
+        }
         self.findings.warnings.extend(self.memory.warnings.iter().cloned());
         match outcome {
             Err(failure) => {

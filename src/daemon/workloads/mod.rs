@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 
 pub use self::nodes::Census;
 use super::Daemon;
-use crate::cluster::{ApiError, Observer, Selection, Watch};
+use crate::cluster::{ApiError, Observer, Selection, Watch, leading};
 use crate::config::clusters::Login;
 use crate::model::cluster_api::{self, CLUSTER_LABEL, KUBECONFIG_SUFFIX};
 use crate::model::key::{Gvk, ResourceKey};
@@ -70,8 +70,13 @@ struct Follower {
 pub async fn follow(daemon: Arc<Daemon>) {
     let (mut follower, mut failures) = (Follower::default(), 0);
     loop {
-        daemon.cluster.gate.not_standing_by().await;
-        match follower.round(&daemon).await {
+        if daemon.cluster.gate.term().is_none() {
+            // Only the leader reports on Machines.
+            follower = Follower::default();
+            daemon.workloads.census.clear();
+        }
+        let term = daemon.cluster.gate.next_term(None).await;
+        match leading(Some(term), follower.round(&daemon)).await {
             Ok(()) => failures = 0,
             Err(error) => {
                 (failures == 0)
@@ -82,6 +87,7 @@ pub async fn follow(daemon: Arc<Daemon>) {
         tokio::time::sleep(GAP).await;
         tokio::select! {
             () = daemon.workloads.changed.notified() => {}
+            () = daemon.cluster.gate.end_of_term(term) => {}
             () = tokio::time::sleep(grow(GAP, 2, failures, Duration::from_secs(300))), if failures > 0 => {}
         }
     }

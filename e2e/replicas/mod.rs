@@ -1,1 +1,0 @@
-//! Several daemons for one namespace.
