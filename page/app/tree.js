@@ -27,6 +27,7 @@ import { inspector } from "./inspector.js";
  * @property {Resource} [resource] Only a root has one.
  */
 
+const OPENED_FAILURES = 3;
 const WORKLOADS = ["Application", "Deployment", "Rollout", "StatefulSet", "DaemonSet", "CronJob", "Job", "Pod"];
 const CHILDLESS =
   /^(Pod|ConfigMap|Secret|ServiceAccount|Namespace|Application|NetworkPolicy|(Cluster)?Role(Binding)?)$/;
@@ -61,8 +62,10 @@ function branches(app, resources) {
       add({ id, key, parent: branch, depth: branch.depth + 1, isOpen, health, info: notes.join(" · ") });
     }
   };
-  for (const resource of resources) {
+  for (const [index, resource] of resources.entries()) {
     const id = `${app} ${keyText(resource)}`;
+    // What is failing comes first, and shows why without a click.
+    if (index < OPENED_FAILURES && resource.health?.status === "Degraded" && !opened.has(id)) opened.set(id, true);
     const isLeaf = CHILDLESS.test(resource.kind) || resource.health?.status === "Missing";
     const isOpen = isLeaf ? null : (opened.get(id) ?? false);
     add({ id, key: resource, depth: 0, isOpen, health: resource.health, info: "", resource });
