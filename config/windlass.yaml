@@ -20,6 +20,9 @@ listen: 127.0.0.1:8080
 # sync, or observe: report, and write nothing to the cluster. (restart)
 mode: sync
 
+# standby: one replica does all the work. active: the apps are spread over all of them. (restart)
+replicas: standby
+
 log:
   # text or json. (restart)
   format: text
