@@ -95,6 +95,44 @@ webhook:
   # The secret that pushes to /api/webhook must be signed with.
   #secretFile: secrets/webhook
 
+# docs/notifications.md has the occasions and the guarantees.
+notifications:
+  # Write Kubernetes Events on Applications and sets.
+  events: true
+  #slack:
+  #  - name: on-call
+  #    urlFile: secrets/url
+  #    occasions: [held, syncFailed, error, degraded, drift, recovered, deployed]
+  #    projects: [production]
+  #    apps: ['shop-*']
+  #    caFile: secrets/ca.pem
+  #webhooks:
+  #  - name: audit
+  #    urlFile: secrets/url
+  #    secretFile: secrets/signing-key # from `openssl rand -base64 32`
+  #    occasions: [syncStarted, syncSucceeded, syncFailed, healed]
+  #    projects: ['*']
+  #    apps: ['*']
+  #    caFile: secrets/ca.pem
+  #commitStatuses:
+  #  - name: gitlab
+  #    service: gitlab # or github, gitea
+  #    url: https://git.example.com
+  #    sshHost: ssh.git.example.com
+  #    repositories: [ops/*]
+  #    tokenFile: secrets/token
+  #    context: windlass/production
+  #    projects: ['*']
+  #    apps: ['*']
+  #    caFile: secrets/ca.pem
+  #  - name: github
+  #    service: github
+  #    repositories: [acme/platform]
+  #    githubApp:
+  #      id: 1234
+  #      installationId: 5678 # looked up if left out
+  #      privateKeyFile: secrets/app.pem
+
 plugins:
   # Where sidecars make their sockets. The default is $ARGOCD_PLUGINSOCKFILEPATH, or else this.
   #socketDir: /home/argocd/cmp-server/plugins

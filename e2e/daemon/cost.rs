@@ -68,6 +68,8 @@ fn each_change_costs_what_it_touched() {
     // For each app: its two objects, the inventory before them, and the result.
     assert_eq!(first, Cost { writes: APPS * 4, dry_runs: 0, fetches: 1, renders: APPS });
 
+    wait::that("an Event for each start and end", || rig.requests("event") == APPS * 2);
+
     let reads = rig.requests("read");
     rig.write_map("app-7", "app-7", "2");
     let one = rig.cost(|| ship(&rig, rig.repo.commit("one")));
@@ -97,7 +99,7 @@ fn each_change_costs_what_it_touched() {
     rig.daemon.stop(Signal::KILL);
     rig.daemon.resume();
     wait::that("a look at each app", || rig.count("argocd_app_info", "\"Synced\"") == APPS);
-    assert_eq!(rig.spent(), [0, 0, 1, APPS]);
+    assert_eq!((rig.spent(), rig.requests("event")), ([0, 0, 1, APPS], 0));
 }
 
 #[test]
@@ -108,10 +110,12 @@ fn a_daemon_at_rest_only_renews_its_lease_and_a_watch_tells_its_charts_of_a_new_
     write_chart(&rig, "web", "has {{ .Capabilities.APIVersions.Has \"example.com/v1\" }}");
     rig.deploy("web", json!({}));
     assert_eq!(rig.value("web").unwrap(), "has false");
+    let spent = || (rig.requests("read"), rig.requests("event"), rig.spent());
+    wait::that("the Events of the sync", || rig.requests("event") == 2);
     wait::that("two renewals with no other request", || {
-        let (leases, others) = (rig.requests("lease"), (rig.requests("read"), rig.spent()));
+        let (leases, others) = (rig.requests("lease"), spent());
         wait::that("two renewals", || rig.requests("lease") >= leases + 2);
-        (rig.requests("read"), rig.spent()) == others
+        spent() == others
     });
     cluster.apply(&widget_crd("example.com"));
     rig.await_value("web", "has true");

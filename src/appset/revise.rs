@@ -9,8 +9,9 @@ use crate::model::names;
 use crate::model::set::{PreservedFields, SetSpec};
 
 /// Those that we, or the tools around Argo CD, keep on an Application.
-const KEPT: [&str; 9] = [
+const KEPT: [&str; 10] = [
     names::BASELINE,
+    names::OUTBOX,
     names::CLUSTER,
     names::TOOL,
     names::PLUGINS,

@@ -22,6 +22,8 @@ impl Tally {
             _ if path.starts_with("/apis/coordination.k8s.io/v1/namespaces/") => "lease",
             _ if has("dryRun=All") => "dry-run",
             &Method::GET => "read",
+            _ if path.starts_with("/api/v1/namespaces/") && path.split('/').nth(5) == Some("events") => "event",
+            _ if path.ends_with("/v1/tokenreviews") || path.ends_with("/v1/subjectaccessreviews") => "review",
             _ => "write",
         };
         *self.requests.entry(r#type).or_default() += 1;

@@ -90,7 +90,8 @@ fn the_examples_of_the_reference_load() {
     let kubeconfig = "{contexts: [{name: staging-admin, context: {cluster: c, user: u}}], \
                       clusters: [{name: c, cluster: {server: 'https://a/'}}], users: [{name: u, user: {tokenFile: t}}]}";
     let others = [("known_hosts", "keys"), ("secrets/kubeconfig", kubeconfig)];
-    let files: Vec<_> = secrets.iter().map(|(name, text)| (&**name, &**text)).chain(others).collect();
+    let receivers = [("secrets/url", "https://a/"), ("secrets/signing-key", "dHdlbnR5LWZvdXIgYnl0ZXMgb2Yga2V5")];
+    let files: Vec<_> = secrets.iter().map(|(name, text)| (&**name, &**text)).chain(others).chain(receivers).collect();
     let config = load_with(&files, &full_reference()).1.unwrap();
 
     let exposed = |secret: &Option<SecretString>| secret.as_ref().unwrap().expose_secret().to_owned();

@@ -38,6 +38,7 @@ use crate::render::{self, Renderer};
 
 /// How long a stop waits for syncs that are under way. Whatever is cut short, the next start takes up.
 const DRAIN: Duration = Duration::from_secs(5);
+const LAST_DELIVERIES: Duration = Duration::from_secs(2);
 const RELEASE: Duration = Duration::from_secs(2);
 const DOWNLOAD_BYTES: u64 = 1 << 30;
 const START_PATIENCE: Duration = Duration::from_secs(120);
@@ -135,7 +136,7 @@ impl Service {
             signals.started.notify_one();
             tracing::info!(apps = daemon.home.apps.all().len(), "ready");
 
-            let mut dispatcher = Dispatcher::new(daemon);
+            let mut dispatcher = Dispatcher::new(daemon.clone());
             tokio::select! {
                 () = dispatcher.run() => {}
                 Some(ended) = loops.join_next() => ended.context("one of the daemon's loops died")?,
@@ -143,6 +144,7 @@ impl Service {
             }
             loops.abort_all();
             let _ = timeout(DRAIN, dispatcher.drain()).await;
+            let _ = timeout(LAST_DELIVERIES, super::herald::finish(&daemon)).await;
             Ok(())
         };
         let outcome = match &mut election {

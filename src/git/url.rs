@@ -58,6 +58,20 @@ impl RepoUrl {
         matches!(self.location(), Location::Local(_))
     }
 
+    /// Its path below `server`, without `.git`, if that is where it is. Over SSH the server is `ssh_host`, on any port.
+    pub fn path_on(&self, server: &Url, ssh_host: &str) -> Option<String> {
+        let path = match self.location() {
+            Location::Http { url, .. } if url.origin() == server.origin() => {
+                url.path().strip_prefix(server.path().trim_end_matches('/'))?.strip_prefix('/')?
+            }
+            Location::Ssh(address) if address.host.eq_ignore_ascii_case(ssh_host) => {
+                address.path.trim_start_matches('/')
+            }
+            _ => return None,
+        };
+        Some(without_suffix(path).to_owned())
+    }
+
     pub(super) fn normalized(&self) -> &str {
         &self.0.normalized
     }

@@ -34,6 +34,11 @@ impl Base {
         Ok(Self(url))
     }
 
+    /// For an address from the config file, which needs no allow-list.
+    pub fn given(url: Url) -> Self {
+        Self(url)
+    }
+
     /// Appends `path`, unless it is there already.
     pub fn ending_in(mut self, path: &str) -> Self {
         let own = self.0.path().trim_end_matches('/');

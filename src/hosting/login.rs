@@ -48,6 +48,11 @@ impl Login {
         Ok(Self { header: Some((name, value)), identity, secrets: vec![secret.into(), sent.into()] })
     }
 
+    /// Sends no header, and keeps these out of messages.
+    pub fn hiding<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { secrets: secrets.into_iter().map(SecretString::from).collect(), ..Self::default() }
+    }
+
     pub async fn read(scheme: Scheme<'_>, at: Option<&SecretRef>, caller: Caller<'_>) -> Result<Self> {
         let Some(at) = at else { return Ok(Self::default()) };
         let secret = caller.vault.secret(at).await.map_err(HostingError::new)?;

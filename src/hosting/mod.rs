@@ -4,6 +4,8 @@
 //!
 //! Each of the `services` knows its own URLs and JSON. It reaches the network only through an `api`, which exists
 //! only for an `address` that the administrator allows, and it reads lists through `paging`.
+//!
+//! `post` and `statuses` carry notifications, with the same clients and logins.
 
 mod address;
 mod answer;
@@ -15,9 +17,11 @@ mod login;
 mod paging;
 mod pattern;
 mod plugin;
+mod post;
 mod pulls;
 mod scan;
 mod services;
+mod statuses;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +31,8 @@ use futures::future::BoxFuture;
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 
+pub use self::post::Undelivered;
+pub use self::statuses::{CommitStatus, Forge, ForgeKind, ForgeLogin, Verdict};
 use crate::git::GitHubApp;
 use crate::model::set::hosting::{ConfigMapKeyRef, PullRequestGenerator, ScmProviderGenerator, SecretRef};
 

@@ -25,6 +25,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const CRD_TRACKING_ID: &str = "windlass.dev/tracking-id";
 /// On an Application: which manifests it last synced.
 pub const BASELINE: &str = "windlass.dev/baseline";
+/// On an Application: the notifications that are yet to be delivered, and what has been said of matters still open.
+pub const OUTBOX: &str = "windlass.dev/outbox";
 /// On an Application: `v1:` and the server that its status is about. A cluster's name may come to mean another.
 pub const CLUSTER: &str = "windlass.dev/cluster";
 /// On an Application: the tool of each source and why it was chosen, a line each.

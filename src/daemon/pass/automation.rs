@@ -18,7 +18,7 @@ use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::Fates;
 use crate::plan::trigger::{Git, Situation, Trigger, would_empty};
 
-const SUPERSEDED: &str = "it has given way to newer manifests";
+pub(super) const SUPERSEDED: &str = "it has given way to newer manifests";
 
 impl Pass<'_> {
     pub(super) async fn steer(

@@ -10,6 +10,7 @@ use super::operation::SUCCEEDED;
 use super::{LONGEST_PAUSE, Pass, Stop, now, size};
 use crate::cluster::Patch;
 use crate::daemon::Daemon;
+use crate::daemon::herald::outbox_change;
 use crate::daemon::queue::Priority;
 use crate::metrics::AppReport;
 use crate::model::application::{Application, ApplicationCondition, ApplicationStatus, OperationState};
@@ -19,8 +20,10 @@ use crate::model::live::Live;
 use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, DAEMON_MANAGER, PLUGINS, REFRESH, TOOL};
 use crate::model::remembered::Remembered;
 use crate::model::stamp;
+use crate::notifications::news::Transition;
 use crate::plan::baseline::Baseline;
 use crate::plan::hooks::Phase;
+use crate::plan::{guard, holds};
 
 /// How often a write is tried against an Application that others keep changing.
 const TRIES: usize = 5;
@@ -35,6 +38,8 @@ pub struct Draft {
     pub tools: Option<String>,
     pub plugins: Option<Remembered>,
     pub announced: Option<String>,
+    /// As those, and empty to remove it.
+    pub outbox: Option<String>,
     /// The phases of a deletion that have hooks.
     pub farewell: Option<Vec<Phase>>,
     /// The refresh annotation, or the `operation` field, has had its answer and is to be removed.
@@ -92,6 +97,8 @@ impl Pass<'_> {
         self.draft.status.controller_namespace.clone_from(&self.daemon.namespace);
         let ended = self.draft.status.operation_state.as_ref().filter(|_| self.draft.ends_operation).cloned();
         size::fit(&mut self.draft.status, self.draft.awaited.as_ref());
+        let tidings = self.daemon.tidings(self.name(), &self.live, &self.transition());
+        self.draft.outbox.clone_from(&tidings.outbox);
         let mut is_chore = false;
         if self.other_changes(&self.app).is_empty() && !self.draft.ends_operation {
             // An older CRD drops the fields that it does not know, and sending them again would never end.
@@ -109,6 +116,7 @@ impl Pass<'_> {
         let Written { live, stored, is_ours_alone } = self.write(is_chore).await?;
         self.memory.written = (is_chore && is_ours_alone).then(|| live.resource_version.clone());
         log_news(&self.app.status.conditions, &self.draft.status.conditions);
+        self.daemon.announce(self.name(), &live, &stored.metadata, tidings);
         self.draft.ends_operation = false;
         ended.inspect(|state| self.report_operation(state));
         if std::mem::take(&mut self.draft.settles_refresh) {
@@ -123,6 +131,27 @@ impl Pass<'_> {
         (self.live, self.app.status, self.app.metadata.annotations) =
             (live, stored.status, stored.metadata.annotations);
         Ok(())
+    }
+
+    fn transition(&self) -> Transition<'_> {
+        // A deletion is not held for certain until the other apps have said what they want.
+        let is_certain = self.conditions.has(Condition::DeletionHeld);
+        let deletions = self.record.hold.iter().filter(|_| !self.is_hold_released());
+        let deletions = deletions.map(|it| (it.id.as_str(), is_certain.then(|| guard::describe(it, self.name()))));
+        let changes = self.unconfirmed_changes().map(|it| (it.id.as_str(), Some(holds::describe(it, self.name()))));
+        Transition {
+            app: &self.app,
+            after: &self.draft.status,
+            ends_operation: self.draft.ends_operation,
+            gives_way: self
+                .draft
+                .status
+                .operation_state
+                .as_ref()
+                .is_some_and(|state| state.message == super::automation::SUPERSEDED),
+            awaits_controller: self.awaits_controller,
+            holds: deletions.chain(changes).collect(),
+        }
     }
 
     async fn write(&self, is_chore: bool) -> Result<Written, Stop> {
@@ -163,10 +192,11 @@ impl Pass<'_> {
         for (name, value) in
             ours.iter().filter(|(name, value)| value.is_some() && annotations.get(*name) != value.as_ref())
         {
-            if annotations.is_empty() && changes.is_empty() {
-                changes.push(json!({"op": "add", "path": "/metadata/annotations", "value": {}}));
-            }
             changes.push(json!({"op": "add", "path": annotation_path(name), "value": value}));
+        }
+        changes.extend(self.draft.outbox.as_ref().and_then(|text| outbox_change(&current.metadata, text)));
+        if annotations.is_empty() && !changes.is_empty() {
+            changes.insert(0, json!({"op": "add", "path": "/metadata/annotations", "value": {}}));
         }
         let finalizers = self
             .draft

@@ -4,12 +4,14 @@ use serde_json::json;
 
 use super::view::View;
 use super::{Pass, Stop, now};
+use crate::daemon::queue::Priority;
 use crate::drift::compare::Difference;
 use crate::drift::log::{self, Sighting};
 use crate::model::condition::Condition;
 use crate::model::key::ResourceKey;
 use crate::model::names::DAEMON_MANAGER;
 use crate::model::state::{self, ApplicationState, DriftClass, DriftState, FieldChange, StateStatus};
+use crate::notifications::news;
 use crate::plan::guard;
 use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::Fates;
@@ -18,6 +20,12 @@ const MOST_DIFFERENCES: usize = 200;
 
 impl Pass<'_> {
     pub(super) fn read_state(&mut self) -> Result<(), Stop> {
+        if !self.is_observing() {
+            self.daemon.read_outbox(self.name(), &self.live, &self.app.metadata);
+        }
+        if self.priority == Priority::Work {
+            self.daemon.note_work();
+        }
         let stored = self.daemon.home.states.as_ref().and_then(|states| states.named(self.name()));
         // Going on without it could forget a hold.
         self.state = ApplicationState::of(&self.live.uid, stored.as_deref()).map_err(|why| {
@@ -45,6 +53,9 @@ impl Pass<'_> {
             let (key, mut body) = state::frame(&self.live);
             body["status"] = json!(self.record);
             self.daemon.cluster.own_writer(DAEMON_MANAGER).apply(&key, &body).await?;
+            if let Some(news) = news::drift(&self.state.status.drift, &self.record.drift, &self.draft.status) {
+                self.daemon.announce_drift(self.name(), &self.live, &self.app, news);
+            }
         }
         self.state.status = self.record.clone();
         Ok(())

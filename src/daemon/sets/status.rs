@@ -9,6 +9,7 @@ use serde_json::json;
 use super::round::Round;
 use crate::appset::rollout::{Member, Stand, Turn};
 use crate::cluster::ApiError;
+use crate::daemon::herald::HoldChange;
 use crate::health::HealthCode;
 use crate::model::application::{HealthStatus, ResourceStatus};
 use crate::model::condition::{shorten, summary};
@@ -150,7 +151,14 @@ impl Round<'_> {
             return Ok(());
         }
         self.memory.pace = Pace::default();
-        self.daemon.cluster.own_writer(SET_MANAGER).set_status(&self.live, &json!(status)).await
+        self.daemon.cluster.own_writer(SET_MANAGER).set_status(&self.live, &json!(status)).await?;
+        let hold = |status: &SetStatus| {
+            status.conditions.iter().find(|it| it.r#type == "DeletionsHeld").map(|it| it.message.clone())
+        };
+        let is_final = !self.findings.is_unfinished && self.findings.failure.is_none();
+        let change = HoldChange { before: hold(stored), after: hold(&status), is_final };
+        self.daemon.announce_set_hold(self.id, &self.live, &self.set.spec.template.spec.project, change);
+        Ok(())
     }
 
     fn status(&self) -> SetStatus {

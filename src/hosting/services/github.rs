@@ -28,7 +28,7 @@ async fn open<'a>(hosting: &'a Hosting, account: Account<'_>, caller: Caller<'_>
         if let Some(own) = app.api_url.as_deref().filter(|_| account.api.is_empty()) {
             base = root(own, caller)?;
         }
-        github_app::login(hosting, &base, &app, account.owner).await?
+        github_app::login(hosting, &base, &app, account.owner, Trust::default()).await?
     };
     Api::open(hosting, base, login, Trust::default()).await
 }

@@ -27,7 +27,7 @@ struct Installation {
     id: u64,
 }
 
-pub async fn login(hosting: &Hosting, base: &Base, app: &GitHubApp, owner: &str) -> Result<Login> {
+pub async fn login(hosting: &Hosting, base: &Base, app: &GitHubApp, owner: &str, trust: Trust) -> Result<Login> {
     let installation = app.installation_id.map_or_else(|| format!("of {}", owner.to_lowercase()), |id| id.to_string());
     // Rate limits and ETags outlast a token. The key is part of this, or knowing the ids would earn a kept token.
     let key = app.private_key.expose_secret();
@@ -40,7 +40,7 @@ pub async fn login(hosting: &Hosting, base: &Base, app: &GitHubApp, owner: &str)
     let token = match kept {
         Some(token) => token,
         None => {
-            let token = request(hosting, base, app, owner, identity).await.map_err(|error| HostingError {
+            let token = request(hosting, base, app, owner, identity, trust).await.map_err(|error| HostingError {
                 message: format!("no token for GitHub App {}: {error}", app.id),
                 ..error
             })?;
@@ -57,10 +57,11 @@ async fn request(
     app: &GitHubApp,
     owner: &str,
     identity: Fingerprint,
+    trust: Trust,
 ) -> Result<SecretString> {
     let proof = github_app_proof(app, Timestamp::now()).map_err(|why| HostingError::new(why.to_string()))?;
     let login = Login::new(Scheme::Bearer, &proof)?.known_as(identity);
-    let api = Api::open(hosting, base.clone(), login, Trust::default()).await?;
+    let api = Api::open(hosting, base.clone(), login, trust).await?;
     let installation = match app.installation_id {
         Some(id) => id,
         None => installation(&api, owner).await?,

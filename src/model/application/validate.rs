@@ -13,6 +13,9 @@ use crate::model::plugin::lifetime;
 use crate::model::problem::{Problem, closest};
 use crate::model::{duration, glob};
 
+/// How the annotations start by which an app subscribes to Argo CD's notifications.
+const SUBSCRIPTIONS: [&str; 2] = ["notifications.argoproj.io/subscribe.", "notifications.argoproj.io/subscriptions"];
+
 /// An error means that the app cannot be synced. A warning names something that is accepted and not acted on.
 pub fn validate(app: &Application) -> Vec<Problem> {
     let mut problems = validate_spec(&app.spec, "spec");
@@ -24,7 +27,11 @@ pub fn validate(app: &Application) -> Vec<Problem> {
     let budget = annotation(MACHINE_BUDGET).filter(|text| text.parse::<NonZeroUsize>().is_err());
     let protect = annotation(PROTECT).filter(|text| text.parse::<bool>().is_err());
     let exceptions = annotation(PROTECT_EXCEPT).filter(|_| annotation(PROTECT).is_none());
+    let subscription = app.metadata.annotations.keys().find(|name| SUBSCRIPTIONS.iter().any(|it| name.starts_with(it)));
     let others = [
+        subscription.map(|name| {
+            format!("{name} and its like have no effect: add a receiver under `notifications` in the daemon's config")
+        }),
         budget.map(|_| format!("{MACHINE_BUDGET} has no effect: write a whole number from 1 up")),
         protect.map(|_| format!("{PROTECT} has no effect: write true or false")),
         exceptions.map(|_| format!("{PROTECT_EXCEPT} has no effect without {PROTECT}")),
