@@ -3,6 +3,7 @@
 mod acting;
 mod commands;
 mod looking;
+mod rights;
 mod tree;
 
 use std::io::{BufRead, BufReader, Read, Write};

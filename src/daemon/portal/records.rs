@@ -6,7 +6,7 @@ use crate::model::condition::Condition;
 use crate::model::fields::Fields;
 use crate::model::live::Live;
 use crate::model::meta::Head;
-use crate::model::state::ApplicationState;
+use crate::model::state::{ApplicationState, StateStatus};
 use crate::task::blocking;
 use crate::verbs::actions::Actor;
 use crate::verbs::record::{Disagreement, Findings, Record};
@@ -32,17 +32,20 @@ impl Portal {
     ) -> Vec<T> {
         let portal = self.clone();
         blocking(move || {
-            let (home, mut all) = (&portal.0.home, portal.0.home.apps.all());
-            if needs_state && !portal.is_observing() {
-                all.retain(|app| home.states.as_ref().is_some_and(|it| it.named(&home.apps.id(&app.key)).is_some()));
-            }
+            let mut all = portal.0.home.apps.all();
+            all.retain(|app| !needs_state || portal.has_state(&portal.0.home.apps.id(&app.key)));
             all.sort_by(|a, b| a.key.cmp(&b.key));
             all.iter().filter_map(|live| take(portal.record_of(live))).collect()
         })
         .await
     }
 
-    pub(super) fn record_of(&self, live: &Live) -> Record {
+    fn has_state(&self, id: &str) -> bool {
+        self.0.home.states.as_ref().is_some_and(|states| states.named(id).is_some())
+            || self.0.observations.of(id).is_some_and(|found| found.state != StateStatus::default())
+    }
+
+    fn record_of(&self, live: &Live) -> Record {
         let (home, id) = (&self.0.home, self.0.home.apps.id(&live.key));
         let mut app: Application = live.decode().unwrap_or_else(|_| unreadable(live));
         let stored = home.states.as_ref().and_then(|states| states.named(&id));
