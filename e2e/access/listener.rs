@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
 
 use super::add_apps;
 use super::browser::{Browser, ids};
@@ -28,6 +29,10 @@ fn loopback_is_open_to_its_own_page_alone() {
     rebound.get("/healthz").ok();
     local.with("x-forwarded-for", "192.0.2.1").get("/api/v1/apps").is(401, "");
 
+    rig.repo.write("sly/kustomization.yaml", format!("resources: ['http://{}/api/v1/apps/web']", local.address));
+    rig.begin("sly", json!({}));
+    rig.condition("sly", "ComparisonError", "401");
+
     const SYNC: &str = "/api/v1/apps/web/sync";
     let mut foreign = local.with("origin", "http://127.0.0.1:1");
     foreign.post(SYNC).is(403, "other sites");
@@ -41,7 +46,7 @@ fn loopback_is_open_to_its_own_page_alone() {
 
     // Idle connections make way for new ones, and a stream that was let in outlasts them.
     let mut events = local.events();
-    assert_eq!(ids(&events.next().unwrap()), ["web"]);
+    assert_eq!(ids(&events.next().unwrap()), ["sly", "web"]);
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(files.current), ..files }).unwrap();
     let idle = Vec::from_iter((0..520).map(|_| TcpStream::connect(&local.address).unwrap()));
@@ -52,7 +57,7 @@ fn loopback_is_open_to_its_own_page_alone() {
         .send("POST /api/v1/apps/web/pause", "content-type: application/json", r#"{"reason": "a test"}"#)
         .unwrap()
         .ok();
-    assert!(events.any(|event| event["apps"][0]["paused"] == true));
+    assert!(events.any(|event| event.to_string().contains(r#""paused":true"#)));
 }
 
 #[test]

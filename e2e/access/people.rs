@@ -15,7 +15,7 @@ p, role:shop, applications, sync, shop/till, deny
 g, shop-team, role:shop";
 
 fn configure(rig: &Rig, provider: &Provider, client: &str) {
-    let oidc = format!("name: Example\nissuer: {}\nclientSecret: $oidc.secret\n{client}", provider.issuer);
+    let oidc = format!("name: Example\nissuer: {}\n{client}", provider.issuer);
     put(rig, "v1", "ConfigMap", "argocd-cm", json!({"data": {"url": format!("https://{HOST}"), "oidc.config": oidc}}));
 }
 
@@ -51,7 +51,11 @@ fn groups_get_what_the_policy_and_project_roles_give_them() {
     add_project(&rig, "shop", json!([]));
     let reader = "p, proj:bank:reader, applications, get, */*, allow";
     add_project(&rig, "bank", json!([{"name": "reader", "groups": ["bank-team"], "policies": [reader]}]));
-    configure(&rig, &provider, "clientID: cd\nrequestedIDTokenClaims: {groups: {essential: true}, email: {}}");
+    configure(
+        &rig,
+        &provider,
+        "clientID: cd\nclientSecret: $oidc.secret\nrequestedIDTokenClaims: {groups: {essential: true}, email: {}}",
+    );
     add_apps(&rig, &[("web", "shop"), ("till", "shop"), ("vault", "bank")]);
     assert_eq!(condition(&rig.status("vault", "read", |_| true), "UnsupportedFeatureWarning"), None);
 
@@ -118,7 +122,13 @@ fn a_sign_in_is_bound_to_its_browser_and_follows_the_providers_keys() {
     let rig = Rig::new("access-flow");
     set_key(&rig, "a");
     set_policy(&rig, "g, ops, role:admin");
-    configure(&rig, &provider, "clientID: other\nenableUserInfoGroups: true\nuserInfoPath: /me");
+    let metadata = json!({"labels": {"app.kubernetes.io/part-of": "argocd"}});
+    put(&rig, "v1", "Secret", "sso", json!({"metadata": metadata, "stringData": {"key": SECRET}}));
+    configure(
+        &rig,
+        &provider,
+        "clientID: other\nclientSecret: $sso:key\nenableUserInfoGroups: true\nuserInfoPath: /me",
+    );
     add_apps(&rig, &[("web", "default")]);
     let stranger = stranger(&rig);
 

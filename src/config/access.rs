@@ -61,6 +61,8 @@ pub struct Provider {
     pub issuer: String,
     pub client_id: String,
     pub client_secret: Option<SecretString>,
+    /// In its place, the name and the key of a Secret that nothing watches.
+    pub client_secret_at: Option<(String, String)>,
     pub scopes: Vec<String>,
     pub ca: Option<String>,
     /// Whose ID tokens a script may send.

@@ -145,7 +145,10 @@ fn provider(entry: &mut Entry, text: &str, secret: &Value, issuer: &mut String) 
         (value("clientID", &config.client_id)?, list("requestedScopes", &config.requested_scopes)?);
     let mut provider = Provider::new(issuer.clone(), client_id, scopes).map_err(|why| entry.error(why))?;
     provider.name = value("name", &config.name)?;
-    provider.client_secret = optional("clientSecret", &config.client_secret)?.map(Into::into);
+    match config.client_secret.strip_prefix('$').and_then(|reference| reference.split_once(':')) {
+        Some((name, key)) => provider.client_secret_at = Some((name.into(), key.into())),
+        None => provider.client_secret = optional("clientSecret", &config.client_secret)?.map(Into::into),
+    }
     provider.ca = optional("rootCA", &config.root_ca)?;
     provider.audiences.extend(optional("cliClientID", &config.cli_client_id)?);
     if !config.allowed_audiences.is_empty() {
@@ -168,7 +171,7 @@ fn follow(text: &str, secret: &Value) -> Result<String, &'static str> {
     let Some(key) = text.strip_prefix('$') else { return Ok(text.into()) };
     match secret_text(secret, key) {
         Some(value) => Ok(value.trim().into()),
-        None if key.contains(':') => Err("only argocd-secret is read; put the value there, or set server.oidc"),
+        None if key.contains(':') => Err("only clientSecret may be in another Secret; put this in argocd-secret"),
         None => Err("refers to a key that argocd-secret lacks; add it"),
     }
 }
@@ -223,7 +226,7 @@ logoutURL: https://id.example.com/bye";
     fn what_is_broken_or_idle_is_reported_without_its_value() {
         for (key, text, expected) in [
             (OIDC, &*CONFIG.replace("$oidc.secret", "$hunter2"), "clientSecret: refers to a key"),
-            (OIDC, &CONFIG.replace("$oidc.secret", "$other:hunter2"), "clientSecret: only argocd-secret is read"),
+            (OIDC, &CONFIG.replace("$oidc.id", "$other:hunter2"), "clientID: only clientSecret may be"),
             (OIDC, "clientSecret: [hunter2", "nobody signs in by OIDC"),
             ("url", "https://example.com/argocd", "has a path"),
             ("dex.config", "clientSecret: hunter2", "no Dex"),

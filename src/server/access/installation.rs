@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::cookies::Seal;
 use super::oidc::Issuer;
+use super::refusal::Refusal;
 use super::site::is_loopback;
 use super::{Reach, random};
 use crate::cluster::Cluster;
@@ -16,12 +17,15 @@ use crate::config::Config;
 use crate::config::access::{Access, Provider};
 use crate::config::argocd::SignIn;
 use crate::daemon::Front;
-use crate::model::live::Live;
+use crate::model::key::ResourceKey;
+use crate::model::live::{Live, secret_text};
 use crate::model::project::AppProject;
 use crate::rbac::Policy;
 
 /// How late a long request may learn of a change. A new one looks afresh.
 const LAG: Duration = Duration::from_millis(250);
+/// A stranger can have us want the client secret, so what was read of it is kept this long.
+const SECRET_AGE: Duration = Duration::from_secs(5);
 
 pub struct Installation {
     pub config: Arc<Config>,
@@ -34,6 +38,7 @@ pub struct Installation {
     settings: [Option<Arc<Live>>; 3],
     projects: Vec<Arc<Live>>,
     policy: OnceLock<Policy>,
+    client_secret: tokio::sync::Mutex<Option<(Instant, Option<SecretString>)>>,
 }
 
 pub struct Follower {
@@ -47,6 +52,22 @@ pub struct Follower {
 impl Installation {
     pub fn provider(&self) -> Option<(&Provider, &Arc<Issuer>)> {
         self.sign_in.provider.as_ref().zip(self.issuer.as_ref())
+    }
+
+    /// `None` for a public client.
+    pub async fn client_secret(&self, provider: &Provider) -> Result<Option<SecretString>, Refusal> {
+        let Some((name, key)) = &provider.client_secret_at else { return Ok(provider.client_secret.clone()) };
+        let mut known = self.client_secret.lock().await;
+        if known.as_ref().is_none_or(|(read, _)| read.elapsed() > SECRET_AGE) {
+            let at = ResourceKey::new("", "Secret", &self.config.namespace, name);
+            let secret = self.cluster.get(&at, "v1").await.ok().flatten().map(|live| live.to_value());
+            let secret = secret.filter(|it| it["metadata"]["labels"]["app.kubernetes.io/part-of"] == "argocd");
+            *known = Some((Instant::now(), secret.and_then(|it| Some(secret_text(&it, key)?.trim().into()))));
+        }
+        let advice = "the Secret that clientSecret names cannot be read, or lacks that key or the label \
+                      app.kubernetes.io/part-of=argocd";
+        let secret = known.as_ref().and_then(|(_, secret)| secret.clone());
+        secret.map(Some).ok_or_else(|| Refusal::new(http::StatusCode::SERVICE_UNAVAILABLE, advice))
     }
 
     pub fn policy(&self) -> &Policy {
@@ -97,6 +118,7 @@ impl Follower {
                     is_open: is_open(self.reach, &config.access, &sign_in),
                     cluster: portal.cluster().clone(),
                     policy: OnceLock::new(),
+                    client_secret: Default::default(),
                     config,
                     sign_in,
                     issuer,

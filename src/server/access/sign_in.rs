@@ -20,6 +20,7 @@ use super::oidc::Attempt;
 use super::refusal::{LOGIN, Refusal};
 use super::session::{Person, Proof, Session};
 use super::{Guard, door, now, site};
+use crate::config::access::Provider;
 use crate::server::listener::Connection;
 
 pub const TOKEN: &str = "/auth/token";
@@ -169,6 +170,7 @@ impl Visit {
                 let said = format!("the provider refused: {error} {}", self.field("error_description"));
                 return Err(Refusal::unknown_caller(String::from_iter(said.trim_end().chars().take(400))));
             }
+            let provider = &Provider { client_secret: installation.client_secret(provider).await?, ..provider.clone() };
             let (claims, until) = attempt.finish(provider, issuer, self.field("code")).await?;
             let person = Person::new(&provider.issuer, &claims, installation.policy());
             let (name, until) = (person.name.clone(), installation.config.access.session_duration.map_or(until, after));

@@ -109,10 +109,13 @@ pub(super) fn is_loopback(name: &str) -> bool {
     name == "localhost" || address(name).is_some_and(|address| address.is_loopback())
 }
 
-/// Whether the request was meant for this machine, and no proxy has passed it on.
+/// Whether the request was meant for this machine, and neither a proxy nor a daemon has sent it for someone else.
 pub(super) fn is_local(headers: &HeaderMap) -> bool {
     let traces = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via"];
-    !traces.iter().any(|name| headers.contains_key(*name))
+    // A repository can name any URL for the daemon to fetch.
+    let agent = text(headers, "user-agent").unwrap_or_default();
+    !["windlass/", "git/windlass-"].iter().any(|own| agent.starts_with(own))
+        && !traces.iter().any(|name| headers.contains_key(*name))
         && (!headers.contains_key(header::HOST) || host_name(headers).is_some_and(|name| is_loopback(&name)))
 }
 
