@@ -92,7 +92,8 @@ fn the_examples_of_the_reference_load() {
     let tls = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let (cert, key, long) = (tls.cert.pem(), tls.signing_key.serialize_pem(), "hush".repeat(8));
     let server = [("secrets/tls.crt", &*cert), ("secrets/tls.key", &*key), ("secrets/session-key", &*long)];
-    let others = [("known_hosts", "keys"), ("secrets/kubeconfig", kubeconfig), ("id-ca.pem", &*cert)].into_iter().chain(server);
+    let others =
+        [("known_hosts", "keys"), ("secrets/kubeconfig", kubeconfig), ("id-ca.pem", &*cert)].into_iter().chain(server);
     let receivers = [("secrets/url", "https://a/"), ("secrets/signing-key", "dHdlbnR5LWZvdXIgYnl0ZXMgb2Yga2V5")];
     let files: Vec<_> = secrets.iter().map(|(name, text)| (&**name, &**text)).chain(others).chain(receivers).collect();
     let config = load_with(&files, &full_reference()).1.unwrap();

@@ -39,14 +39,14 @@ fn lines_are_csv_as_go_reads_it() {
 
 #[test]
 fn roles_are_inherited_and_a_denial_binds_only_its_own_subject() {
-    let main = "
+    let main = r#"
         p, role:dev, applications, *, shop/*, allow
         p, role:dev, applications, sync, shop/*-prod, deny
-        p, role:dev, applications, get, bank/team/{a,b}, allow
+        p, role:dev, applications, get, "bank/team/{a,b}", allow
         p, direct, applications, get, */*, allow
         g, role:lead, role:dev
         g, role:dev, role:lead
-        g, devs, role:lead";
+        g, devs, role:lead"#;
     let (policy, notices) = read(&[("policy.csv", main), ("policy.ops.csv", "g, ops, role:admin")]);
     assert_eq!(notices, [""; 0]);
     check(

@@ -211,15 +211,6 @@ impl Access {
     }
 }
 
-/// As [`Access::notices`], where the config file has no `server` section.
-pub fn access_notices(
-    argocd_cm: &BTreeMap<String, String>,
-    rbac_cm: &BTreeMap<String, String>,
-    argocd_secret: Option<&Value>,
-) -> Vec<String> {
-    Access::default().notices(argocd_cm, rbac_cm, argocd_secret)
-}
-
 const NOT_ACTED_ON: &str = "not acted on by this release";
 
 /// The key of the ConfigMap that is being read.

@@ -10,6 +10,7 @@ use super::session::Person;
 use super::tokens::Holder;
 use super::{Guard, Need, Subject, now};
 use crate::cluster::Asked;
+use crate::model::tenancy::place;
 use crate::rbac::Request;
 
 /// An extension of every request to the API.
@@ -138,7 +139,7 @@ fn questions(need: Need, subject: Subject<'_>, home: &str, named_object: Option<
         Subject::Set { namespace, name, .. } => ("applicationsets", namespace, name),
         Subject::Repository { .. } | Subject::Cluster { .. } | Subject::Installation => ("appprojects", home, ""),
     };
-    let is_named = named_object.is_some_and(|id| id.split_once('/').unwrap_or((home, id)) == (namespace, name));
+    let is_named = named_object.is_some_and(|id| place(home, id) == (namespace, name));
     let rights: &[_] = match need {
         Need::See if is_named => &[("get", "")],
         Need::See => &[("list", "")],
@@ -180,6 +181,7 @@ mod tests {
         };
         assert_eq!(asked("argocd", Some("web")), "get argocd/web");
         assert_eq!(asked("team", Some("team/web")), "get team/web");
+        assert_eq!(asked("argocd", Some("argocd_web")), "get argocd/web");
         assert_eq!(asked("team", Some("web")), "list /, list team/");
         assert_eq!(asked("argocd", None), "list /, list argocd/");
     }
