@@ -13,6 +13,29 @@ namespace: argocd
 # The address of /metrics, /healthz, /readyz and /api/webhook. ":8080" means every interface. (restart)
 listen: 127.0.0.1:8080
 
+# Who may use the page and the API. docs/security.md has the details.
+server:
+  # Where people reach the page. Other host names are refused. The default is argocd-cm's url and additionalUrls.
+  #url: https://windlass.example.com
+  #additionalUrls: [https://windlass.internal.example.com]
+  # true asks for a sign-in on loopback too.
+  requireSignIn: false
+  # The key of the cookies: 32 characters or more, the same on every replica.
+  #sessionKeyFile: secrets/session-key
+  # How long a sign-in holds. The default is as long as the provider's ID token.
+  #sessionDuration: 8h
+  # With this, the port speaks only HTTPS.
+  #tls:
+  #  certFile: secrets/tls.crt
+  #  keyFile: secrets/tls.key
+  # The OpenID provider, at which <url>/auth/callback is registered. The default is argocd-cm's oidc.config.
+  #oidc:
+  #  issuer: https://id.example.com
+  #  clientID: windlass
+  #  clientSecretFile: secrets/password
+  #  scopes: [openid, profile, email, groups]
+  #  caFile: id-ca.pem
+
 # Holds repositories, charts and rendered output, and may be deleted. The default is windlass/<namespace> in your cache
 # folder. (restart)
 #cacheDir: /var/cache/windlass
