@@ -96,3 +96,36 @@ fn replicas_can_be_turned_from_standby_to_active_and_back_one_by_one() {
     wait::that("the handover", || rig.daemon.reports(&app));
     assert_eq!(active.metric("windlass_driven_apps", &[]), 0.0);
 }
+
+#[test]
+fn a_commit_that_only_one_replica_has_seen_hands_objects_over_and_deletes_none() {
+    let config = format!("{ACTIVE}\ngit: {{pollInterval: manual}}");
+    let rig = Rig::with(cluster(), "shares-behind", &config);
+    let other = rig.replica(&config);
+    let parent = name_for("parent", &[&rig.daemon, &other]);
+    let [old, heir, new] = ["old", "heir", "new"].map(|stem| name_for(stem, &[&other, &rig.daemon]));
+    rig.await_circle(&[&rig.daemon, &other]);
+    let add_child = |app: &str| {
+        let cascading = json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}});
+        rig.repo.write(&format!("{parent}/{app}.json"), rig.manifest(app, cascading));
+    };
+    [&old, &heir].iter().for_each(|app| add_child(app));
+    [(&old, "data"), (&heir, "own"), (&heir, "split")].iter().for_each(|(app, name)| rig.write_map(app, name, "1"));
+    rig.deploy(&parent, json!({}));
+    let uids = || ["configmaps/data", "configmaps/split"].map(|object| rig.uid(object));
+    let before = uids();
+
+    rig.repo.remove(&format!("{parent}/{old}.json")).remove(&format!("{old}/data.yaml"));
+    rig.write_map(&heir, "data", "2");
+    rig.repo.commit("merge two apps");
+    rig.refresh(&parent);
+    rig.await_value("data", "2");
+
+    add_child(&new);
+    rig.repo.remove(&format!("{heir}/split.yaml"));
+    rig.write_map(&new, "split", "2");
+    rig.repo.commit("split an app");
+    rig.refresh(&heir);
+    rig.await_value("split", "2");
+    assert_eq!(uids(), before);
+}

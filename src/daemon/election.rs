@@ -48,7 +48,18 @@ pub async fn keep(election: &mut Election, signals: &Signals) {
 pub async fn follow_terms(daemon: Arc<Daemon>, mut prepared: Option<u64>) {
     let mut failures = 0;
     loop {
-        let term = daemon.cluster.gate.next_term(prepared).await;
+        let (gate, deal) = (&daemon.cluster.gate, daemon.cluster.gate.deal());
+        let term = tokio::select! {
+            biased;
+            term = gate.next_term(prepared) => term,
+            deal = gate.next_deal(&deal), if daemon.shared.is_some() => {
+                // An app may have gone while its replica was dead.
+                if deal.share.is_settled() && gate.is_leader() {
+                    super::policies::sweep(&daemon).await;
+                }
+                continue;
+            }
+        };
         daemon.fleet.membership.notify_one();
         if let Err(error) = super::install::install(&daemon.cluster, &daemon.namespace).await {
             (failures == 0).then(|| tracing::warn!(%error, "cannot bring the CRDs up to date; trying again"));

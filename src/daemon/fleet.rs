@@ -35,6 +35,10 @@ pub struct Seen {
     /// For a rollout, with the fingerprint of the manifests that this is about.
     pub stand: Stand,
     pub manifests: String,
+    /// For another replica's app: the version of the Application that this went by.
+    pub version: Option<String>,
+    /// Its replica has yet to make or change a child, which may want another app's objects.
+    pub owes_children: bool,
     /// Git's count of moves when the readings were last found to be current.
     pub current_at: Mutex<Option<u64>>,
 }
@@ -54,6 +58,7 @@ impl Seen {
         let renders = |seen: &Self| Vec::from_iter(seen.readings.iter().map(|it| Arc::as_ptr(&it.render)));
         (self.spec, &self.obstacle, &self.stand, &self.manifests, renders(self))
             == (other.spec, &other.obstacle, &other.stand, &other.manifests, renders(other))
+            && self.version == other.version
     }
 }
 
@@ -201,9 +206,10 @@ impl Fleet {
         let peer = |(name, slot): (&String, &mut Slot)| {
             let seen = slot.seen.clone().filter(|seen| seen.spec == slot.spec);
             let is_moot = seen.as_deref().is_some_and(&is_moot);
-            // Finding out whether a moot one is near would cost more than looking at it a while longer.
-            (is_moot || (name != app && slot.place.is_near(&own, clusters)))
-                .then(|| self.ask_about(name, slot, now))?;
+            // Finding out whether each moot one is near would be dear, so that is done only to keep one from lapsing.
+            let is_ageing = slot.asked.is_some_and(|at| (INTEREST / 2..INTEREST).contains(&now.duration_since(at)));
+            let is_near = (!is_moot || is_ageing) && name != app && slot.place.is_near(&own, clusters);
+            is_near.then(|| self.ask_about(name, slot, now))?;
             (!is_moot).then(|| Peer { name: name.clone(), place: slot.place.clone(), seen })
         };
         let peers = slots.iter_mut().filter_map(peer).collect();

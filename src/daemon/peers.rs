@@ -75,12 +75,15 @@ pub fn survey(
         [] => !seen.deleting,
         readings => readings.iter().any(|it| it.render.result.is_err()),
     };
-    let (own, mut neighbours) = fleet.neighbours(app, clusters, |seen| !may_lag(seen) && !is_broken(seen));
+    let (own, mut neighbours) =
+        fleet.neighbours(app, clusters, |seen| !may_lag(seen) && !is_broken(seen) && !seen.owes_children);
     let lags = |seen: &Seen| {
         may_lag(seen) && !seen.is_current(git) && seen.readings.iter().any(|it| is_old(it) && !it.is_current(git))
     };
-    let mut peers =
-        Peers { behind: neighbours.iter().any(|it| it.seen.as_deref().is_none_or(lags)), ..Peers::default() };
+    let mut peers = Peers {
+        behind: neighbours.iter().any(|it| it.seen.as_deref().is_none_or(|seen| seen.owes_children || lags(seen))),
+        ..Peers::default()
+    };
     neighbours.retain(|it| it.seen.as_deref().is_some_and(is_broken));
     neighbours.sort_by(|a, b| b.name.cmp(&a.name));
     for Peer { name, place, seen } in neighbours {

@@ -33,6 +33,10 @@ impl Pushes {
 
     pub fn take(&self, push: &Push) {
         self.act_on(push);
+        self.tell_others(push);
+    }
+
+    pub fn tell_others(&self, push: &Push) {
         if !self.gate.deal().share.is_whole() || self.gate.is_lapsed() {
             self.queue(push.urls.iter().filter(|url| url.len() <= LONGEST_URL).map(|url| display_url(url)));
         }
@@ -48,7 +52,7 @@ impl Pushes {
         let mut outbox = self.outbox.lock();
         let room = MOST_URLS.saturating_sub(outbox.len());
         outbox.extend(urls.take(room));
-        self.filled.notify_one();
+        (!outbox.is_empty()).then(|| self.filled.notify_one());
     }
 
     /// Never ends.

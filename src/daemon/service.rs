@@ -35,6 +35,7 @@ use crate::metrics::{Gauges, Metrics};
 use crate::model::application::IN_CLUSTER_SERVER;
 use crate::plan::backoff::grow;
 use crate::render::{self, Renderer};
+use crate::task::Task;
 
 /// How long a stop waits for syncs that are under way. Whatever is cut short, the next start takes up.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -111,8 +112,9 @@ impl Service {
         let mut election = parts.leases.as_ref().map(|leases| Election::new(leases, front.config.borrow().replicas));
         let _listening = parts.leases.as_ref().map(|leases| {
             let pushes = front.pushes.clone();
-            loops.spawn(pushes.clone().pass_on(leases.clone()));
-            leases.listen(move |urls| pushes.act_on(&git::Push { urls }), signals.stirred.clone())
+            // Apart from the loops, because webhooks still come while a stop waits for syncs.
+            let passing_on = Task::spawn(pushes.clone().pass_on(leases.clone()), || ());
+            (passing_on, leases.listen(move |urls| pushes.act_on(&git::Push { urls }), signals.stirred.clone()))
         });
 
         let work = async {
@@ -124,7 +126,7 @@ impl Service {
             let mut librarian = super::library::Librarian::default();
             librarian.look(&daemon).await;
             loops.spawn(librarian.follow(daemon.clone()));
-            loops.spawn(follow_git(daemon.clone(), events));
+            loops.spawn(follow_git(daemon.clone(), front.pushes.clone(), events));
             loops.spawn(plugins.follow(daemon.clone()));
             loops.spawn(super::herald::follow(daemon.clone()));
             loops.spawn(super::sets::follow(daemon.clone()));
@@ -268,7 +270,7 @@ impl Parts {
     }
 }
 
-async fn follow_git(daemon: Arc<Daemon>, mut events: UnboundedReceiver<git::Event>) {
+async fn follow_git(daemon: Arc<Daemon>, pushes: Arc<Pushes>, mut events: UnboundedReceiver<git::Event>) {
     let mut batch = Vec::new();
     // Commits that came during one triage share the next.
     while events.recv_many(&mut batch, usize::MAX).await > 0 {
@@ -281,6 +283,10 @@ async fn follow_git(daemon: Arc<Daemon>, mut events: UnboundedReceiver<git::Even
         }
         moved.sort();
         moved.dedup();
+        if daemon.shared.is_some() {
+            // A guard here may wait for another replica to act on the same commit.
+            pushes.tell_others(&daemon.git.push_for(&moved));
+        }
         moved.iter().filter_map(|name| name.strip_prefix(super::sets::PREFIX)).for_each(|set| daemon.sets.rouse(set));
         if !moved.is_empty() {
             let (fleet, git) = (daemon.fleet.clone(), daemon.git.clone());

@@ -159,6 +159,16 @@ impl Git {
         self.shared().registry.lock().refresh(app, urgency);
     }
 
+    /// Whether every repository has had a poll that began after this. Asks those that have not, if `may_ask`.
+    pub fn has_polled_all(&self, since: std::time::Instant, may_ask: bool) -> bool {
+        self.shared().registry.lock().has_polled_all(since, may_ask)
+    }
+
+    /// What a webhook would say of these apps' repositories.
+    pub fn push_for(&self, apps: &[String]) -> Push {
+        Push { urls: self.shared().registry.lock().urls_of(apps) }
+    }
+
     /// For a plugin that is to fetch with it. This may block.
     pub fn login(&self, url: &str, project: &str) -> Result<Login, GitError> {
         let url = RepoUrl::parse(url)?;

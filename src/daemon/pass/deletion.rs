@@ -58,7 +58,7 @@ impl Pass<'_> {
         self.end_operation_in_error("the Application is being deleted");
 
         // The same commit may hand the app to a set, or from one set to another.
-        if self.daemon.sets.is_any_behind() {
+        if self.awaits_polls() || self.awaits_sets() {
             self.come_back_in(Duration::from_millis(100));
             return Ok(());
         } else if let Some(set) = self.daemon.sets.suitor(self.name()) {

@@ -128,13 +128,20 @@ impl Pass<'_> {
         self.record.hold.as_ref().is_some_and(|hold| self.consent().releases(hold))
     }
 
+    pub(super) fn awaits_sets(&self) -> bool {
+        self.daemon.sets.ask_about_all(self.daemon.cluster.gate.term());
+        self.daemon.sets.is_any_behind()
+    }
+
     /// Peers that are behind for too long count as caught up.
     pub(super) async fn await_peers(&mut self, readings: &[Reading], doomed: &[&Observed]) -> Peers {
         let (fleet, git, app) = (self.daemon.fleet.clone(), self.daemon.git.clone(), self.name().to_owned());
         let (readings, keys): (_, Vec<_>) = (readings.to_vec(), doomed.iter().map(|it| it.live.key.clone()).collect());
-        let settings = self.settings.clone();
+        // First, so that the apps which a set has made for the same commit are among the peers.
+        let (settings, awaits_sets) = (self.settings.clone(), self.awaits_sets());
         let mut peers =
             self.daemon.on_trees(move || peers::survey(&fleet, &git, &settings.clusters, &app, &readings, &keys)).await;
+        peers.behind |= awaits_sets;
         // Nothing reports that a broken peer is mended.
         self.must_poll |= !peers.maybe_moved.is_empty();
         if peers.behind {

@@ -94,6 +94,7 @@ pub struct Memory {
     contents: HashMap<String, (Instant, Contents)>,
     waiting_since: Option<Instant>,
     peers_awaited_since: Option<Instant>,
+    polls: onlooker::Polls,
     /// When a retry began, or a try went on after a window. A restart gives a retry its whole time again.
     clock_began: Option<Instant>,
     stands_still: bool,
@@ -152,6 +153,7 @@ struct Pass<'a> {
     is_rolled: bool,
     /// It only finds out how the app stands, for those that wait for it, and writes nothing.
     is_onlooker: bool,
+    owes_children: bool,
     notes: observation::Notes,
     /// While a pass has it, no other app decides on Machines of that destination.
     machine_turn: Option<crate::cluster::Turn>,
@@ -193,6 +195,8 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
                     obstacle: Some(why),
                     stand,
                     manifests,
+                    version: None,
+                    owes_children: false,
                     current_at: Default::default(),
                 },
             );
@@ -215,6 +219,7 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
         must_poll: false,
         is_on_target: true,
         awaits_controller: false,
+        owes_children: false,
         turn: None,
         notes: Default::default(),
         machine_turn: None,
@@ -269,6 +274,8 @@ impl Pass<'_> {
                 readings: self.memory.renders.readings.clone(),
                 deleting: self.live.deleting,
                 obstacle: self.obstacle(),
+                version: self.memory.is_foreign.then(|| self.live.resource_version.clone()),
+                owes_children: self.owes_children,
                 current_at: Default::default(),
             };
             self.daemon.fleet.set_seen(self.name(), seen);
@@ -295,7 +302,7 @@ impl Pass<'_> {
                 self.daemon.claim_afresh(&self.live);
                 return Ok(());
             }
-            self.daemon.sets.ask_about_all(self.daemon.cluster.gate.term());
+            self.recall_guard();
             return self.delete().await;
         }
         self.note_pause();

@@ -66,6 +66,15 @@ impl Pass<'_> {
         self.write_state().await
     }
 
+    /// So that the policy goes with an app whose deletion began before we drove it.
+    pub(super) fn recall_guard(&mut self) {
+        let destination = self.daemon.destinations.of(self.name()).filter(|_| self.record.protection.is_some());
+        if let Some(destination) = destination.filter(|_| self.memory.guarded.is_none()) {
+            let keys = protection::keys(&self.daemon.namespace, self.name());
+            self.memory.guarded = Some(Box::new(Guarded { destination, keys, user: None }));
+        }
+    }
+
     async fn keep_policy(&mut self, setting: &Setting, is_asked: bool) -> Result<(), Stop> {
         let (destination, home, app) = (&setting.destination, &self.daemon.namespace, self.id.clone());
         if let Some(earlier) = self.memory.guarded.take_if(|it| it.destination.server != destination.server) {

@@ -281,6 +281,11 @@ impl Pass<'_> {
             claims.objects.entry(subject.key.clone()).or_insert(claim);
             claims.kinds.extend(served_kind(subject));
         }
+        if self.memory.is_foreign && setting.inherits {
+            // Its replica may be at a later commit than ours.
+            let recorded = AppClaims::recorded(&self.app.status).objects.into_iter();
+            claims.objects.extend(recorded.filter(|(_, claim)| *claim == Claim::Wants));
+        }
         for (key, gvk) in &self.memory.hooks {
             claims.objects.entry(key.clone()).or_insert(Claim::Had);
             claims.kinds.insert(gvk.clone());

@@ -132,7 +132,13 @@ impl Board {
     }
 
     pub(super) fn want(&self, set: &str, apps: Arc<HashSet<String>>) {
-        self.slots.lock().entry(set.to_owned()).and_modify(|slot| slot.wants = apps);
+        self.slots.lock().entry(set.to_owned()).and_modify(|slot| {
+            // New apps get their whole time to be made, even if an earlier one never was.
+            if let Some((first, _)) = slot.behind.as_mut().filter(|_| slot.wants != apps) {
+                *first = Instant::now();
+            }
+            slot.wants = apps;
+        });
     }
 
     pub(super) fn strategy(&self, set: &str) -> Option<Arc<Strategy>> {

@@ -26,7 +26,14 @@ impl Round<'_> {
         }
         expanded.apps.iter().for_each(|wanted| self.follow(&wanted.id));
         // All are read before any is checked, so that no later step's look is newer than an earlier one's.
-        let looks: Vec<_> = expanded.apps.iter().map(|wanted| self.daemon.fleet.seen(&wanted.id)).collect();
+        let look = |wanted: &Wanted| {
+            // A look at another replica's app follows its status, so it may be from before a sync that has ended.
+            let is_latest = |version: &String| {
+                self.daemon.home.apps.named(&wanted.id).is_some_and(|it| it.resource_version == *version)
+            };
+            self.daemon.fleet.seen(&wanted.id).filter(|seen| seen.version.as_ref().is_none_or(is_latest))
+        };
+        let looks: Vec<_> = expanded.apps.iter().map(look).collect();
         let (git, checked) = (self.daemon.git.clone(), Instant::now());
         let is_current = move |seen: &Arc<Seen>| seen.is_current(&git);
         let looks: Vec<_> =

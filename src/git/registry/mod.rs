@@ -196,6 +196,20 @@ impl Registry {
         }
     }
 
+    pub fn has_polled_all(&mut self, since: Instant, may_ask: bool) -> bool {
+        let behind = self.slots.iter().filter(|(key, slot)| key.depth == 0 && slot.published.checked < Some(since));
+        let behind: HashSet<RepoId> = behind.map(|(_, slot)| slot.repo).collect();
+        for id in behind.iter().filter(|_| may_ask) {
+            self.repos.get_mut(id).into_iter().for_each(|repo| repo.ask(Urgency::Soon));
+        }
+        behind.is_empty()
+    }
+
+    pub fn urls_of(&self, apps: &[String]) -> Vec<String> {
+        let targets = apps.iter().filter_map(|app| self.apps.get(app)).flatten();
+        targets.map(|target| &target.url).collect::<HashSet<_>>().into_iter().map(ToString::to_string).collect()
+    }
+
     pub fn hint(&mut self, pushed: &[RepoUrl]) -> usize {
         let mut count = 0;
         for repo in self.repos.values_mut().filter(|repo| pushed.iter().any(|url| repo.url.may_be(url))) {
