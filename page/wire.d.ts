@@ -55,6 +55,7 @@ export type Application = {
     syncPolicy?: { automated?: { prune?: boolean; selfHeal?: boolean }; syncOptions?: string[] };
   };
   status?: {
+    sync?: { comparedTo?: object };
     resources?: Resource[];
     history?: Deployed[];
     conditions?: Condition[];

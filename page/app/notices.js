@@ -36,19 +36,20 @@ export function notices(app, tab) {
           h("span.faint", pause.until ? [" · resumes ", when(pause.until)] : " · until it is resumed"),
         ],
       ),
-    observation && observed(observation),
+    observation && observed(observation, summary.sync !== "Unknown"),
   ];
 }
 
-/** @param {NonNullable<Detail["observation"]>} observation */
-function observed({ intentions, disagreements }) {
+/** @param {NonNullable<Detail["observation"]>} observation @param {boolean} isCompared */
+function observed({ intentions, disagreements }, isCompared) {
   const rows = disagreements.map(({ about, ours, theirs }) => tableRow(about, about, ours, theirs));
   return [
     intentions.length > 0 &&
       notice("busy", "eye", "What Windlass would do", h("ul", ...intentions.map((it) => h("li", sentence(it))))),
     rows.length > 0 &&
       notice("warn", "warning", "Where it disagrees with Argo CD", table(["About", "Windlass", "Argo CD"], rows)),
-    !intentions.length &&
+    isCompared &&
+      !intentions.length &&
       !rows.length &&
       notice("good", "good", "Windlass would change nothing, and has found no disagreement."),
   ];

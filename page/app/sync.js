@@ -72,11 +72,20 @@ export function openSync(app, only) {
 async function ensureUnchanged(seen, only) {
   const outline = (/** @type {Detail} */ app) =>
     JSON.stringify([
+      app.application.spec,
       app.summary.revisions,
       app.hold?.id,
       Object.values(pending(app, only)).map((all) => all.map(keyText)),
     ]);
-  if (outline(await (await request(appPath(seen.summary.id))).json()) !== outline(seen)) {
+  /** @type {Detail} */
+  const now = await (await request(appPath(seen.summary.id))).json();
+  // Until a changed spec has been rendered, the list is that of the old one.
+  const isCompared = (/** @type {Detail} */ app) =>
+    app.application.status?.sync?.comparedTo && app.summary.sync !== "Unknown";
+  if (!isCompared(seen) || !isCompared(now)) {
+    throw new Error("The application has not been compared with git as it is now, so this list may not be whole.");
+  }
+  if (outline(now) !== outline(seen)) {
     throw new Error("The application has changed since this list was made. Close this, and look again.");
   }
 }

@@ -50,8 +50,10 @@ function branches(app, resources) {
   const add = (branch) => {
     all.push(branch);
     if (!branch.isOpen) return;
+    // To find what a custom kind owns, the daemon has to list every kind in the namespace.
+    const stamp = branch.key.group?.includes(".") ? every(30) : `${stampOf(app)} ${every(5)}`;
     /** @type {Remote<Descendant[]>} */
-    const { data, error } = load(appPath(app, "children", branch.key), `${stampOf(app)} ${every(5)}`);
+    const { data, error } = load(appPath(app, "children", branch.key), stamp);
     if (error || !data?.length) branch.info = error?.message ?? (data ? "Owns nothing" : "Loading…");
     for (const [index, { key, health, info, createdAt, leaf }] of (data ?? []).entries()) {
       const id = `${branch.id} ${keyText(key)}`;
