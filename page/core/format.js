@@ -51,7 +51,7 @@ export function initiator(by) {
 
 /** The daemon's messages start in lower case, to follow a colon. @param {string} text */
 export function sentence(text) {
-  return /^[a-z]+ /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
+  return /^[a-z]+([ ;,]|$)/.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
 }
 
 /** No part of a key can have a slash. @param {Key} key */

@@ -16,7 +16,8 @@ import { say } from "./toast.js";
 
 /** @typedef {{path: string, name: string, shape: IconName, key: string, view: () => Child, count?: () => number}} Section */
 
-const logo = () => h("img", { src: "/assets/icon.svg", alt: "", width: 24, height: 24 });
+// Drawn here, because whoever is signed out can fetch no image.
+const logo = () => h("span.logo", icon("anchor"));
 
 /** @param {Section[]} sections @param {Section | undefined} current @param {string} key @param {Child} content */
 export function shell(sections, current, key, content) {

@@ -2,9 +2,9 @@
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { Remote } from "../core/remote.js" */
+/** @import { Content } from "../ui/dialog.js" */
 /** @import { Held, HeldChange, Hold } from "../wire.js" */
-import { needs } from "../app/actions.js";
-import { isObserving, post } from "../core/api.js";
+import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, keyText, sentence } from "../core/format.js";
 import { live } from "../core/live.js";
@@ -57,7 +57,7 @@ function card(held) {
 /** @param {Held} held @param {Child} [preview] What follows the notice of deletions. */
 export function holdNotices(held, preview) {
   const { hold, heldChanges } = held;
-  const review = (/** @type {() => void} */ open) => !isObserving() && button("Review…", open, needs(held.canConfirm));
+  const opener = (/** @type {() => void} */ open) => button("Review…", open);
   const deletions = (/** @type {Hold} */ hold) => {
     const reasons = [...new Set(hold.objects.map((it) => it.reason))];
     const why =
@@ -68,7 +68,7 @@ export function holdNotices(held, preview) {
       "hold",
       title,
       [why, since(hold.since)],
-      review(() => openDeletions(held, hold)),
+      opener(() => openDeletions(held, hold)),
     );
   };
   return [
@@ -80,7 +80,7 @@ export function holdNotices(held, preview) {
         "hold",
         title,
         [`${sentence(change.reason)}. `, since(change.since)],
-        review(() => openChange(held, change)),
+        opener(() => openChange(held, change)),
       );
     }),
   ];
@@ -92,6 +92,12 @@ const since = (time) => h("span.faint", "Held ", when(time), ".");
 /** The id is that of the hold on show, so the daemon refuses if more has joined it. @param {Held} held @param {string} hold */
 const confirm = ({ kind, id }, hold) => post(`/api/v1/${kind}s/${encodeURIComponent(id)}/confirm`, { hold });
 
+/** Whoever may not confirm can still read it all. @param {Held} held @param {Content} content */
+function review({ canConfirm }, content) {
+  const body = [notice("plain", "info", "You cannot confirm this here."), content.body];
+  openDialog(() => (canConfirm ? content : { title: content.title, body }));
+}
+
 /** @param {Held} held @param {Hold} hold */
 function openDeletions(held, hold) {
   const objects = count(hold.objects.length, "object");
@@ -102,19 +108,19 @@ function openDeletions(held, hold) {
       ...all.map(({ object }) => h("li", { key: keyText(object) }, tag("bad", "Delete"), objectName(object))),
     ),
   ]);
-  openDialog(() => ({
+  review(held, {
     title: `Delete ${objects} of ${held.id}?`,
     body: [
       h("p", "These go, with all that they own or contain. This cannot be undone. To keep one, put it back in git."),
       groups,
     ],
     action: { label: `Delete ${objects}`, isDestructive: true, send: () => confirm(held, hold.id) },
-  }));
+  });
 }
 
 /** @param {Held} held @param {HeldChange} change */
 function openChange(held, change) {
-  openDialog(() => ({
+  review(held, {
     title: `Allow this change in ${held.id}?`,
     body: [
       notice("warn", "warning", objectName(change.object), h("p", sentence(change.reason))),
@@ -124,5 +130,5 @@ function openChange(held, change) {
       ),
     ],
     action: { label: "Allow the change", isDestructive: true, send: () => confirm(held, change.id) },
-  }));
+  });
 }
