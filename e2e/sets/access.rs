@@ -34,7 +34,7 @@ fn a_daemon_that_cannot_list_cluster_secrets_drops_no_app_and_an_observer_writes
 
     rig.set("all", named(&["other"]));
     let observer = Daemon::start(rig.cluster, &rig.home, tempfile::tempdir().unwrap(), "mode: observe");
-    observer.logged("other: would be created");
+    observer.logged("Would create the app other");
     assert_eq!(rig.apps(), "edge in-cluster");
 }
 

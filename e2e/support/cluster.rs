@@ -55,8 +55,17 @@ pub struct Cluster {
 impl Cluster {
     /// A control plane for one test alone, which ends when it is dropped.
     pub fn private() -> Self {
+        Self::start(&[])
+    }
+
+    /// A private one whose API server notes each request in this file.
+    pub fn audited(log: &Path) -> Self {
+        Self::start(&["--audit-log", log.to_str().unwrap()])
+    }
+
+    fn start(flags: &[&str]) -> Self {
         let mut command = Command::new(WINDLASS);
-        command.args(["sandbox", "--until-stdin-closes"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args(["sandbox", "--until-stdin-closes"]).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut sandbox = command.spawn().unwrap();
         let mut line = String::new();
         BufReader::new(sandbox.stdout.take().unwrap()).read_line(&mut line).unwrap();

@@ -215,7 +215,7 @@ impl Checker {
     }
 }
 
-fn jq_problems<'a>(app: &'a Application, at: &'a str) -> impl Iterator<Item = Problem> + 'a {
+pub(super) fn jq_problems<'a>(app: &'a Application, at: &'a str) -> impl Iterator<Item = Problem> + 'a {
     app.spec.ignore_differences.iter().enumerate().flat_map(move |(index, rule)| {
         let errors =
             rule.jq_path_expressions.iter().enumerate().filter_map(|(n, text)| Some((n, JqPath::compile(text).err()?)));
@@ -225,7 +225,7 @@ fn jq_problems<'a>(app: &'a Application, at: &'a str) -> impl Iterator<Item = Pr
     })
 }
 
-fn project_problems(object: &serde_json::Value) -> Vec<Problem> {
+pub(super) fn project_problems(object: &serde_json::Value) -> Vec<Problem> {
     let project = (object["kind"] == "AppProject").then(|| serde_json::from_value(object.clone()).ok()).flatten();
     let Some(limits) = project.map(|project| Limits::new(project, Default::default())) else { return Vec::new() };
     let (spec, notices) = (&limits.project.spec, limits.unused_fields().map(|notice| Problem::warning("spec", notice)));

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
@@ -15,6 +15,9 @@ pub struct Args {
     /// Also stop when standard input closes, so that the sandbox ends with the program that started it
     #[arg(long)]
     until_stdin_closes: bool,
+    /// Have the API server add a line of JSON to this file for each request
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
     #[command(subcommand)]
     internal: Option<Internal>,
 }
@@ -35,14 +38,14 @@ enum Internal {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     match args.internal {
-        None => block_on(serve(args.until_stdin_closes))?,
+        None => block_on(serve(args.until_stdin_closes, args.audit_log.as_deref()))?,
         Some(Internal::Locate { program }) => block_on(locate(program))?,
         Some(Internal::Tether { parent, command_line }) => match sandbox::exec_tethered(parent, &command_line)? {},
     }
     Ok(Exit::Fine)
 }
 
-async fn serve(until_stdin_closes: bool) -> anyhow::Result<()> {
+async fn serve(until_stdin_closes: bool, audit_log: Option<&Path>) -> anyhow::Result<()> {
     let signalled = stop_requested()?;
     let mut stop = std::pin::pin!(async {
         tokio::select! {
@@ -51,7 +54,7 @@ async fn serve(until_stdin_closes: bool) -> anyhow::Result<()> {
         }
     });
     let mut sandbox = tokio::select! {
-        started = Sandbox::start() => started?,
+        started = Sandbox::start_with(audit_log) => started?,
         () = &mut stop => return Ok(()),
     };
     eprintln!("The sandbox is ready. {SIMULATION_NOTICE}");

@@ -33,7 +33,7 @@ mod roots;
 mod served;
 mod service;
 mod sets;
-mod settings;
+pub mod settings;
 mod tenants;
 mod workloads;
 

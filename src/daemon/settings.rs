@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::config::argocd::ArgoSettings;
 use crate::config::clusters::{ClusterEntry, Directory};
 use crate::config::webhook;
-use crate::config::{Config, SetSettings};
+use crate::config::{Config, Mode, SetSettings};
 use crate::git::{self, Credentials};
 use crate::model::cluster::Listed;
 use crate::model::live::Live;
@@ -91,6 +91,9 @@ impl Settings {
     /// `last_good` stays in force if `argocd-cm` is broken.
     pub fn new(config: Arc<Config>, found: &Found, last_good: Option<Arc<ArgoSettings>>) -> Self {
         let mut notices: BTreeSet<_> = config.notices.iter().cloned().collect();
+        let roots = config.applications.iter().filter(|_| config.mode == Mode::Observe);
+        notices
+            .extend(roots.map(|root| format!("would keep the Application {} that the config file lists", root.name)));
         let argocd_cm = found.data(ARGOCD_CM);
         let argo = ArgoSettings::from_config_map(&argocd_cm).map(Arc::new).or_else(|error| {
             notices.insert(format!(

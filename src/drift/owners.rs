@@ -10,7 +10,7 @@ use crate::model::names::{LAST_APPLIED, MANAGER};
 
 /// Kubernetes' own components, whose additions are part of running an object.
 const CONTROL_PLANE: &[&str] = &["kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s"];
-const ARGO_CD: &[&str] = &["argocd-controller", "argocd-application-controller"];
+pub const ARGO_CD: &[&str] = &["argocd-controller", "argocd-application-controller"];
 /// Tools that write a whole manifest, and so also own every default that the server filled in for them.
 const CREATORS: &[&str] = &["kubectl-client-side-apply", "kubectl-create", "before-first-apply", "helm"];
 

@@ -84,6 +84,14 @@ const CONTROLLER_MANAGER_FLAGS: &[&str] = &[
     "--kube-api-burst=2000",
 ];
 
+/// One line for each request, written before it is served, and with no body.
+const AUDIT_POLICY: &str = "\
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [ResponseStarted, ResponseComplete]
+rules: [{level: Metadata}]
+";
+
 /// Where the three programs are.
 pub struct Servers {
     etcd: PathBuf,
@@ -108,19 +116,25 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub async fn start(servers: &Servers, folder: &Path) -> anyhow::Result<Self> {
+    pub async fn start(servers: &Servers, folder: &Path, audit_log: Option<&Path>) -> anyhow::Result<Self> {
+        let audit = audit_log.map(|log| audit_flags(folder, log)).transpose()?.unwrap_or_default();
         let credentials = Credentials::create(folder).context("cannot make the sandbox's keys")?;
         // Another process may take a port between our choosing it and the server binding it.
         for _ in 1..PORT_ATTEMPTS {
-            match Self::start_once(servers, folder, &credentials).await {
+            match Self::start_once(servers, folder, &credentials, &audit).await {
                 Err(error) if error.downcast_ref().is_some_and(Died::lost_its_port) => {}
                 outcome => return outcome,
             }
         }
-        Self::start_once(servers, folder, &credentials).await
+        Self::start_once(servers, folder, &credentials, &audit).await
     }
 
-    async fn start_once(servers: &Servers, folder: &Path, credentials: &Credentials) -> anyhow::Result<Self> {
+    async fn start_once(
+        servers: &Servers,
+        folder: &Path,
+        credentials: &Credentials,
+        audit: &[String],
+    ) -> anyhow::Result<Self> {
         let mut running = Running { servers: Vec::new(), folder: folder.to_owned() };
 
         let etcd_port = free_port()?;
@@ -135,7 +149,7 @@ impl ControlPlane {
         fs::write(&kubeconfig, credentials.kubeconfig(port))?;
         let client = connect(&kubeconfig).await?;
         let addresses = [format!("--etcd-servers={etcd}"), format!("--secure-port={port}")];
-        running.spawn(Program::KubeApiserver, &servers.api_server, API_SERVER_FLAGS, &addresses)?;
+        running.spawn(Program::KubeApiserver, &servers.api_server, API_SERVER_FLAGS, &[&addresses, audit].concat())?;
         running.until(|| answers(&client, "/readyz")).await?;
 
         running.spawn(Program::KubeControllerManager, &servers.controller_manager, CONTROLLER_MANAGER_FLAGS, &[])?;
@@ -164,11 +178,11 @@ struct Running {
 }
 
 impl Running {
-    fn spawn(&mut self, program: Program, path: &Path, flags: &[&str], addresses: &[String]) -> anyhow::Result<()> {
+    fn spawn(&mut self, program: Program, path: &Path, flags: &[&str], more: &[String]) -> anyhow::Result<()> {
         let log = self.folder.join(format!("{program}.log"));
         let output = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = tethered(path);
-        command.args(flags).args(addresses).current_dir(&self.folder).stdout(output.try_clone()?).stderr(output);
+        command.args(flags).args(more).current_dir(&self.folder).stdout(output.try_clone()?).stderr(output);
         // etcd would take these as settings, and refuses to start if one repeats a flag.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
             command.env_remove(name);
@@ -232,6 +246,13 @@ impl Died {
     fn lost_its_port(&self) -> bool {
         self.log.contains("address already in use")
     }
+}
+
+fn audit_flags(folder: &Path, log: &Path) -> anyhow::Result<Vec<String>> {
+    let opened = File::options().create(true).append(true).open(log).and_then(|_| log.canonicalize());
+    let log = opened.with_context(|| format!("cannot write the audit log {}", log.display()))?;
+    fs::write(folder.join("audit-policy.yaml"), AUDIT_POLICY)?;
+    Ok(vec!["--audit-policy-file=audit-policy.yaml".into(), format!("--audit-log-path={}", log.display())])
 }
 
 fn end_of(log: &Path) -> String {

@@ -34,6 +34,11 @@ pub struct Sandbox {
 impl Sandbox {
     /// Installs any missing program, and returns when the cluster can run a Pod. Cancel-safe.
     pub async fn start() -> anyhow::Result<Self> {
+        Self::start_with(None).await
+    }
+
+    /// With `audit_log`, the API server notes each request in that file.
+    pub async fn start_with(audit_log: Option<&Path>) -> anyhow::Result<Self> {
         anyhow::ensure!(
             cfg!(target_os = "linux"),
             "the sandbox needs Linux, because Kubernetes publishes its servers for no other system; \
@@ -46,7 +51,7 @@ impl Sandbox {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()
             .context("cannot make a folder for the sandbox")?;
-        let control_plane = ControlPlane::start(&servers, folder.path()).await?;
+        let control_plane = ControlPlane::start(&servers, folder.path(), audit_log).await?;
         node::register(control_plane.client()).await.context("cannot register the simulated node")?;
         let mut node = JoinSet::new();
         node.spawn(node::run(control_plane.client().clone()));

@@ -29,9 +29,8 @@ impl Pass<'_> {
     ) -> Result<(), Stop> {
         let is_dry =
             requested.as_ref().and_then(|state| state.operation.sync.as_ref()).is_some_and(|sync| sync.dry_run);
-        if self.is_observing() {
-            self.settle(view);
-            self.note_drift(view, &[]);
+        if self.is_rehearsing() {
+            Box::pin(self.rehearse(setting, view)).await?;
         } else if let Some(state) = requested {
             self.follow_request(setting, view, state).await?;
         } else {
@@ -83,7 +82,7 @@ impl Pass<'_> {
         }
     }
 
-    async fn follow_request(
+    pub(super) async fn follow_request(
         &mut self,
         setting: &Setting,
         view: &mut View,
@@ -130,13 +129,14 @@ impl Pass<'_> {
             self.note_hold(&fates, &view.resources);
         }
         let held = self.check_changes(setting, view, &mut fates, &|key| selects(&sync, key)).await?;
+        self.intend_to_leave(&fates);
         if !held.is_empty() {
             return self.stop_for(setting, &held).await;
         }
         self.carry_on(setting, view, state, &fates).await
     }
 
-    async fn automate(&mut self, setting: &Setting, view: &mut View) -> Result<(), Stop> {
+    pub(super) async fn automate(&mut self, setting: &Setting, view: &mut View) -> Result<(), Stop> {
         let policy = self.automation().cloned();
         let wipes = would_empty(policy.as_ref(), &view.resources);
         if wipes {
@@ -150,6 +150,7 @@ impl Pass<'_> {
         let mut fates = self.prune_fates(setting, view, &setting.options, &|_| prunes).await?;
         self.note_hold(&fates, &view.resources);
         let held = self.check_for_automation(setting, view, &mut fates).await?;
+        self.intend_to_leave(&fates);
 
         let operation = self.automated_operation(view);
         let git = self.git_standing(view);
@@ -212,6 +213,10 @@ impl Pass<'_> {
                 }
                 None => Some(self.start(operation)),
             },
+            (None, Trigger::Mend(keys)) if self.is_rehearsing() => {
+                self.intend_mend(view, &keys, &fates);
+                None
+            }
             (None, Trigger::Mend(mut keys)) => {
                 self.migrate_for_heal(setting, view, &mut keys, &mut fates);
                 if !keys.is_empty() {
@@ -234,6 +239,9 @@ impl Pass<'_> {
 
     fn stand_still(&mut self, state: OperationState, what: &str) {
         self.memory.stands_still = true;
+        if self.is_rehearsing() {
+            return self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
+        }
         self.draft.status.operation_state = Some(OperationState { message: format!("waiting for {what}"), ..state });
     }
 
@@ -301,7 +309,7 @@ impl Pass<'_> {
     }
 
     /// Where the cluster already matches git, no sync is needed for later differences to count as drift.
-    fn settle(&mut self, view: &View) {
+    pub(super) fn settle(&mut self, view: &View) {
         let owes_prunes = self.rolled_prunes().is_some();
         let matches = |it: &Resource| match it.extra() {
             Some(extra) => !owes_prunes || extra.going,
@@ -319,6 +327,10 @@ impl Pass<'_> {
             let why = if last.phase == FAILED { format!(": {}", last.message) } else { String::new() };
             let advice = format!("push a fix, or run `windlass sync {}`", self.name());
             self.conditions.add(Condition::Sync, format!("the sync of this commit failed{why}; {advice}"));
+        }
+        // No heal will come of it, so looking again soon would never end.
+        if self.is_rehearsing() {
+            return;
         }
         let situation = Situation {
             app: &setting.placement.app,

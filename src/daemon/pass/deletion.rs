@@ -35,9 +35,13 @@ impl Pass<'_> {
         } else if finalizer.is_none() && !self.is_observing() {
             return Err(self.drop_finalizers(is_hook_finalizer).await);
         }
-        let Some(finalizer) = finalizer.filter(|_| !self.is_observing()) else { return Ok(()) };
+        let Some(finalizer) = finalizer else { return Ok(()) };
         let give_up = format!("or remove the finalizer {finalizer} to leave the app's objects in place");
         if let Err(error @ NoCluster::Unknown(..)) = self.settings.clusters.find(&self.app.spec.destination) {
+            if self.is_rehearsing() {
+                self.intend_to_abandon(&error.to_string());
+                return Ok(());
+            }
             tracing::warn!(%error, "the Application goes, and its objects stay");
             return Err(self.drop_finalizers(|name| is_resources_finalizer(name) || is_hook_finalizer(name)).await);
         }
@@ -49,7 +53,7 @@ impl Pass<'_> {
             return Err(stuck(format!("{why}; correct that, {give_up}")));
         }
         if !setting.inherits {
-            if has_hooks {
+            if has_hooks && !self.is_rehearsing() {
                 tracing::warn!("the app's delete hooks are not run, because it was never deployed to its destination");
                 return Err(self.drop_finalizers(is_hook_finalizer).await);
             }
@@ -62,6 +66,10 @@ impl Pass<'_> {
             self.come_back_in(Duration::from_millis(100));
             return Ok(());
         } else if let Some(set) = self.daemon.sets.suitor(self.name()) {
+            if self.is_rehearsing() {
+                self.intend_to_abandon(&format!("the set {set} is about to make an app of its name"));
+                return Ok(());
+            }
             tracing::info!(set, "the app's objects stay, because a set is about to make an app of its name");
             return Err(self.drop_finalizers(|name| is_resources_finalizer(name) || is_hook_finalizer(name)).await);
         }
@@ -115,7 +123,12 @@ impl Pass<'_> {
             matches!(fates.spared.get(&it.key), Some(Left::Protected | Left::MovingTo(_) | Left::InUse(_)))
         };
         let left: Vec<_> = resources.iter().filter(|it| !stays(it)).map(|it| it.key.to_string()).collect();
-        if has_hooks && fates.spared.values().any(|fate| matches!(fate, Left::MovingTo(_))) {
+        let hands_over = fates.spared.values().any(|fate| matches!(fate, Left::MovingTo(_)));
+        if self.is_rehearsing() {
+            self.intend_deletion(&resources, &fates, has_hooks && setting.inherits && !hands_over);
+            return Ok(());
+        }
+        if has_hooks && hands_over {
             tracing::warn!("the app's delete hooks are not run, because another app takes over some of its objects");
             return Err(self.drop_finalizers(is_hook_finalizer).await);
         }

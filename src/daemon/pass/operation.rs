@@ -139,6 +139,10 @@ impl Pass<'_> {
         mut state: OperationState,
         fates: &Fates,
     ) -> Result<(), Stop> {
+        if self.is_rehearsing() {
+            self.intend_sync(&Try::new(setting, view, &mut state, fates));
+            return Ok(());
+        }
         if let Some(pause) = self.memory.retry_at.and_then(|at| at.checked_duration_since(Instant::now())) {
             self.come_back_in(pause);
             return Ok(());
@@ -312,7 +316,9 @@ impl Pass<'_> {
 
     /// Ends whichever operation is asked for or running, if any.
     pub(super) fn end_operation_in_error(&mut self, why: &str) {
-        if self.draft.settles_operation || self.is_observing() {
+        if self.is_rehearsing() {
+            return self.intend_to_refuse(why);
+        } else if self.draft.settles_operation || self.is_observing() {
             return;
         }
         if let Some(state) = self.requested_operation().or_else(|| self.running_operation().cloned()) {

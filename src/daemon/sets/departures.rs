@@ -38,7 +38,7 @@ pub fn later_sibling(daemon: &Daemon, app: &str, metadata: &ObjectMeta, dependen
 }
 
 impl Round<'_> {
-    fn dropped<'s>(&'s self, expanded: &'s Expanded) -> impl Iterator<Item = (&'s String, &'s Member)> {
+    pub(super) fn dropped<'s>(&'s self, expanded: &'s Expanded) -> impl Iterator<Item = (&'s String, &'s Member)> {
         let deletes = self.settings.sets.policy(&self.set.spec).deletes();
         self.memory.members.iter().filter(move |(id, it)| deletes && !it.deleting && !expanded.ids.contains(*id))
     }
@@ -70,7 +70,7 @@ impl Round<'_> {
         let state = SetState::of(&self.live.uid, stored.as_deref()).map_err(ApiError::Unreadable)?;
         let total = self.memory.members.values().filter(|it| !it.deleting).count();
         let verdict = judge(&dropped, total, self.settings.sets.hold, &state, Time::new(Timestamp::now()));
-        if verdict.hold != state.status.hold {
+        if verdict.hold != state.status.hold && !self.is_observing() {
             let (key, mut body) = state::frame(&self.live);
             body["status"] = json!(SetStateStatus { set_uid: self.live.uid.clone(), hold: verdict.hold.clone() });
             self.daemon.cluster.own_writer(SET_MANAGER).apply(&key, &body).await?;

@@ -36,7 +36,7 @@ impl Deref for Member {
     }
 }
 
-enum Change {
+pub(super) enum Change {
     /// With the Application that needs none.
     None(Arc<Live>),
     Create,
@@ -61,7 +61,7 @@ impl Round<'_> {
     }
 
     /// An error says why the app is left as it is.
-    fn change(&self, wanted: &Wanted) -> Result<Change, String> {
+    pub(super) fn change(&self, wanted: &Wanted) -> Result<Change, String> {
         wanted.fault.clone().map_or(Ok(()), Err)?;
         if !self.memory.members.contains_key(&wanted.id) {
             self.follow(&wanted.id);
@@ -169,21 +169,5 @@ impl Round<'_> {
             CREATE_ERROR,
             outcome.map(|made| made.iter().for_each(|_| tracing::info!(app = id, "created an Application"))),
         )
-    }
-
-    /// Says what would be written.
-    pub(super) fn observe(&mut self, expanded: &Expanded) {
-        for wanted in &expanded.apps {
-            let what = match self.change(wanted) {
-                Ok(Change::None(_)) => continue,
-                Ok(Change::Create) => "would be created".to_owned(),
-                Ok(Change::Patch(..)) => "would be updated".to_owned(),
-                Err(why) => why,
-            };
-            self.findings.faults.insert(wanted.id.clone(), ("Observing", what));
-        }
-        for id in self.memory.members.keys().filter(|id| !expanded.ids.contains(*id)) {
-            self.findings.faults.insert(id.clone(), ("Observing", "is no longer generated".to_owned()));
-        }
     }
 }

@@ -6,6 +6,7 @@ mod departures;
 mod foreign;
 mod members;
 mod objects;
+mod observation;
 mod rollout;
 mod round;
 mod status;
@@ -42,6 +43,8 @@ pub async fn follow(daemon: Arc<Daemon>) {
             drop(task);
             daemon.git.track(&format!("{PREFIX}{id}"), &[]);
             daemon.metrics.forget_set(&id);
+            daemon.metrics.observed.forget_set(&id);
+            daemon.observations.forget_set(&id);
         }
         for (id, uid) in all {
             keepers.entry((id.clone(), uid)).or_insert_with(|| {

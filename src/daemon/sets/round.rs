@@ -121,7 +121,11 @@ impl Round<'_> {
         if self.live.deleting && unreadable.is_none() {
             self.daemon.sets.want(self.id, Arc::default());
             self.daemon.sets.caught_up(self.id, self.began);
-            return if self.is_observing() || self.memory.is_foreign { Ok(()) } else { self.wind_up().await };
+            if self.is_observing() {
+                self.observe_deletion();
+                return Ok(());
+            }
+            return if self.memory.is_foreign { Ok(()) } else { self.wind_up().await };
         }
         let outcome = match unreadable.or_else(|| self.objection()) {
             Some(why) => {
@@ -144,9 +148,16 @@ impl Round<'_> {
         match outcome {
             Err(failure) => {
                 self.daemon.sets.caught_up(self.id, self.began);
+                if self.is_observing() {
+                    self.observe_failure(&failure.1);
+                }
                 self.findings.failure = Some(failure);
             }
-            Ok(expanded) if self.is_observing() => self.observe(&expanded),
+            Ok(expanded) if self.is_observing() => {
+                self.daemon.sets.want(self.id, expanded.ids.clone());
+                self.daemon.sets.caught_up(self.id, self.began);
+                self.observe(&expanded).await?;
+            }
             Ok(expanded) => {
                 self.keep_finalizer().await?;
                 self.daemon.sets.want(self.id, expanded.ids.clone());
