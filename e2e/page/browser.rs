@@ -65,6 +65,7 @@ impl Browser {
         let port: u16 = wait::until("chromedriver to listen", || {
             fs::read_to_string(&log).unwrap().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
         });
+        #[expect(deprecated, reason = "reqwest needs a provider even for plain HTTP, and ring is the one that we have")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut browser = Self {
             driver,
