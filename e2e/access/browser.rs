@@ -10,6 +10,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::Value;
 
+use crate::support::git_http::provider;
 use crate::support::rig::Daemon;
 
 #[derive(Clone)]
@@ -118,7 +119,8 @@ impl Browser {
         };
         let mut roots = RootCertStore::empty();
         roots.add(certificate.clone()).unwrap();
-        let config = ClientConfig::builder().with_root_certificates(roots);
+        let config = ClientConfig::builder_with_provider(Arc::new(provider())).with_safe_default_protocol_versions();
+        let config = config.unwrap().with_root_certificates(roots);
         let connection = ClientConnection::new(Arc::new(config.with_no_client_auth()), "localhost".try_into().unwrap());
         let mut stream = StreamOwned::new(connection.unwrap(), stream);
         stream.write_all(text.as_bytes())?;

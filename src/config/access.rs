@@ -135,9 +135,11 @@ fn tls(resolver: &mut Resolver<'_>, files: TlsSection) -> Option<Arc<ServerConfi
     let chain = resolver.check(CERT, chain.ok().filter(|it| !it.is_empty()).ok_or("holds no certificate in PEM"));
     let key = PrivateKeyDer::from_pem_slice(key?.expose_secret().as_bytes());
     let (key, chain) = (resolver.check(KEY, key.map_err(|_| "holds no unencrypted private key in PEM"))?, chain?);
-    let config = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(chain, key)
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the one provider that is compiled in")]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(ring)
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map_err(|why| format!("the key and the first certificate are not a usable pair: {why}"));
     resolver.check("server.tls", config).map(Arc::new)
 }
