@@ -1,5 +1,7 @@
 //! Who is told, and of what.
 
+use std::fmt;
+
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::news::Occasion;
@@ -8,7 +10,7 @@ use crate::git::RepoUrl;
 use crate::hosting::{Forge, ForgeLogin};
 use crate::model::glob::Glob;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Receiver {
     pub name: String,
     pub channel: Channel,
@@ -19,20 +21,27 @@ pub struct Receiver {
     pub ca: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub enum Channel {
     Slack { url: SecretString, occasions: Vec<Occasion> },
     Webhook { url: SecretString, occasions: Vec<Occasion>, key: SecretSlice<u8> },
     Statuses(Box<Statuses>),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Statuses {
     pub forge: Forge,
     pub ssh_host: String,
     /// In lower case.
     pub repositories: Vec<Glob>,
     pub context: String,
+}
+
+impl fmt::Debug for Receiver {
+    // The rest is read from files, and a file of certificates may hold a key too.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiver").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 impl Receiver {
