@@ -160,6 +160,9 @@ fn the_shipped_accounts_sync_and_observe_and_prometheus_fills_the_dashboard() {
     cluster.apply(&with(head, json!({"metadata": {"name": "late", "namespace": HOME}})).to_string());
     await_pod("windlass", "plugin-late");
 
+    // A rate needs a scrape on each side of the next commit.
+    prometheus.await_data("windlass_tool_duration_seconds_count{job='windlass'}");
+
     // The observer reads a custom resource that no app has wanted so far, though its role has no `get` for the kind.
     prometheus.await_data(&format!("argocd_app_info{{job='{OBSERVER}', name='platform', sync_status='Synced'}}"));
     cluster.apply(&with(widget("spare"), json!({"metadata": {"namespace": rig.live}})).to_string());
