@@ -5,7 +5,11 @@ use super::*;
 /// A caller with these verbs on the rig's Applications.
 fn account(rig: &Rig, name: &str, verbs: &[&str]) -> Api {
     let (metadata, rbac) = (json!({"name": name, "namespace": rig.home}), "rbac.authorization.k8s.io/v1");
-    let rules = json!([{"apiGroups": ["argoproj.io"], "resources": ["applications"], "verbs": verbs}]);
+    let rule = |verb: &&str| {
+        let (verb, resource) = if *verb == "sync" { ("patch", "applications/sync") } else { (*verb, "applications") };
+        json!({"apiGroups": ["argoproj.io"], "resources": [resource], "verbs": [verb]})
+    };
+    let rules = Vec::from_iter(verbs.iter().map(rule));
     let subjects = json!([{"kind": "ServiceAccount", "name": name, "namespace": rig.home}]);
     for object in [
         json!({"apiVersion": "v1", "kind": "ServiceAccount"}),
@@ -51,7 +55,10 @@ fn each_route_gives_a_caller_only_what_is_permitted() {
     let holds = viewer.get("holds");
     let confirmation = json!({"hold": holds[0]["hold"]["id"]});
     assert_eq!(holds[0]["canConfirm"], false);
-    assert_eq!(viewer.get("apps/web")["can"], json!({"sync": false, "update": false, "logs": false}));
+    assert_eq!(
+        viewer.get("apps/web")["can"],
+        json!({"sync": false, "update": false, "rollback": false, "logs": false})
+    );
     viewer.refusal(403, &format!("apps/web/logs{object}"), None);
     let plain = ["sync", "terminate", "rollback", "resume", "set"].map(|verb| (verb, json!({})));
     for (verb, body) in plain.into_iter().chain([("pause", json!({"reason": "x"})), ("confirm", confirmation.clone())])
@@ -63,6 +70,12 @@ fn each_route_gives_a_caller_only_what_is_permitted() {
     stranger.refusal(404, "apps/web/refresh", Some(json!({})));
     viewer.run(&["refresh", "web"]);
     assert!(rig.value("kept").is_some());
+
+    let deployer = account(&rig, "deployer", &["get", "sync"]);
+    let can = deployer.until("apps/web", |app| app["can"]["sync"] == true)["can"].take();
+    assert_eq!(can["rollback"], false, "a rollback would pause this automated app");
+    deployer.refusal(403, "apps/web/rollback", Some(json!({})));
+    deployer.refusal(403, "apps/web/sync", Some(json!({"revisions": ["other"]})));
 
     operator.run(&["pause", "web", "--reason", "a test"]);
     operator.run(&["sync", "web"]);

@@ -90,3 +90,30 @@ fn the_tree_leads_to_pods_and_their_logs_and_to_nothing_that_is_not_the_apps() {
         api.refusal(404, &route("object", key), None);
     }
 }
+
+#[test]
+fn a_projects_account_bounds_what_its_apps_show() {
+    let rig = Rig::new("api-account");
+    let api = Api::of(&rig.daemon);
+    let accounts = json!([{"server": "*", "namespace": "*", "defaultServiceAccount": "deployer"}]);
+    let everywhere = json!([{"server": "*", "namespace": "*"}]);
+    let spec = json!({"sourceRepos": ["*"], "destinations": everywhere, "destinationServiceAccounts": accounts});
+    let project = json!({"metadata": {"name": "team", "namespace": rig.home}, "spec": spec});
+    rig.cluster.apply(&with(project, json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject"})).to_string());
+    let theirs: Value = serde_yaml::from_str(&config_map("theirs", "private")).unwrap();
+    rig.cluster.apply(&with(theirs, json!({"metadata": {"namespace": rig.live}})).to_string());
+    rig.write_map("web", "theirs", "a stub");
+    rig.settled("web", "OutOfSync", &rig.begin("web", with(manual(), json!({"project": "team"}))));
+
+    let key = json!({"kind": "ConfigMap", "namespace": rig.live, "name": "theirs"});
+    let diff = api.until("apps/web/diff", |all| all[0].is_object()).to_string();
+    assert!(diff.contains("account may not read") && !diff.contains("private"), "{diff}");
+    for what in ["object", "children", "events"] {
+        api.refusal(404, &route(what, &key), None);
+    }
+    let account = format!("--serviceaccount={}:deployer", rig.live);
+    rig.cluster.kubectl(&["-n", &rig.live, "create", "role", "read", "--verb=get", "--resource=configmaps"], "");
+    rig.cluster.kubectl(&["-n", &rig.live, "create", "rolebinding", "read", "--role=read", &account], "");
+    api.until(&route("object", &key), |shown| shown["yaml"].to_string().contains("private"));
+    assert!(api.refusal(403, &route("events", &key), None).contains("service account"));
+}

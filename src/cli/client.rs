@@ -150,7 +150,7 @@ impl Link {
     pub async fn machines(&self, name: &str) -> anyhow::Result<Report> {
         match self {
             Self::Cluster(Client { cluster, .. }) => match machines::find(cluster, name).await? {
-                Some(clusters) => Ok(machines::report(cluster, &clusters).await),
+                Some(clusters) => Ok(Report::join(machines::reports(cluster, &clusters).await)),
                 None => Ok(Report::default()),
             },
             Self::Server(remote) => remote.get(&format!("machines?cluster={}", segment(name))).await,

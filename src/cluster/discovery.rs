@@ -159,6 +159,29 @@ impl Cluster {
         Ok(None)
     }
 
+    /// At `version` if that is served, or else at any. It is safe for names that a stranger has chosen: only an API that
+    /// the server lists is asked about, and so remembered.
+    pub async fn kind_near(&self, group: &str, kind: &str, version: &str) -> Result<Option<Arc<Kind>>, ApiError> {
+        if group.is_empty() {
+            return self.kind(&Gvk::new("v1", kind)).await;
+        }
+        let slot = self.discovery.0.lock().get(&format!("{group}/{version}")).cloned();
+        let known = slot.and_then(|slot| slot.kinds.lock().iter().find(|it| it.gvk.kind == kind).cloned());
+        if known.is_some() {
+            return Ok(known);
+        }
+        let list: GroupList = self.api.get_json("/apis").await?;
+        let listed = list.groups.into_iter().flat_map(|it| it.versions).map(|it| Gvk::new(&it.group_version, kind));
+        let mut served = Vec::from_iter(listed.filter(|gvk| gvk.group == group));
+        served.sort_by_key(|gvk| gvk.version != version);
+        for gvk in served {
+            if let Some(kind) = self.kind(&gvk).await? {
+                return Ok(Some(kind));
+            }
+        }
+        Ok(None)
+    }
+
     /// Every kind as of now, each at one version. Only with `may_have_gaps` is a broken API passed over.
     pub(super) async fn all_kinds(&self, may_have_gaps: bool) -> Result<Vec<Arc<Kind>>, ApiError> {
         let list: GroupList = self.api.get_json("/apis").await?;

@@ -1,4 +1,4 @@
-//! Reads an object's Events, and a Pod's log.
+//! Reads an object, its Events and a Pod's log for a person: as a project's account, where there is one.
 
 use bytes::Bytes;
 use http::Method;
@@ -6,7 +6,7 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::api::escape;
+use super::api::{Headers, escape};
 use super::{ApiError, Cluster, Kind};
 use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
@@ -31,15 +31,27 @@ impl Default for LogQuery {
 }
 
 impl Cluster {
-    pub async fn events_of(&self, live: &Live) -> Result<Vec<Value>, ApiError> {
+    async fn get_for(&self, account: Option<&str>, path: &str) -> Result<String, ApiError> {
+        let headers = Headers { content_type: "application/json", impersonate: account };
+        self.api.call(Method::GET, path, headers, Vec::new(), || Ok(())).await
+    }
+
+    /// Fails unless the account may read it.
+    pub async fn show_to(&self, account: &str, live: &Live) -> Result<(), ApiError> {
+        let path = self.served(&live.gvk()).await?.object_path(&live.key);
+        self.get_for(Some(account), &path).await.map(drop)
+    }
+
+    pub async fn events_of(&self, live: &Live, account: Option<&str>) -> Result<Vec<Value>, ApiError> {
         let path = Kind::known("v1", "Event", "events", true).collection_path(&live.key.namespace);
         let selector = escape(&format!("involvedObject.uid={}", live.uid));
-        let list: Value = self.api.get_json(&format!("{path}?fieldSelector={selector}&limit={MOST_EVENTS}")).await?;
+        let url = format!("{path}?fieldSelector={selector}&limit={MOST_EVENTS}");
+        let list: Value = serde_json::from_str(&self.get_for(account, &url).await?)?;
         Ok(list.list("items").to_vec())
     }
 
     /// A log need not be UTF-8, and a kubelet need not keep to the limit.
-    pub async fn log_of(&self, pod: &ResourceKey, query: &LogQuery) -> Result<String, ApiError> {
+    pub async fn log_of(&self, pod: &ResourceKey, query: &LogQuery, account: Option<&str>) -> Result<String, ApiError> {
         let url = format!(
             "{}/log?container={}&tailLines={}&previous={}&limitBytes={MOST_BYTES}",
             Kind::known("v1", "Pod", "pods", true).object_path(pod),
@@ -47,8 +59,9 @@ impl Cluster {
             query.tail_lines.min(MOST_LINES),
             query.previous
         );
+        let headers = Headers { content_type: "*/*", impersonate: account };
         let (mut body, mut log) =
-            (self.api.open(Method::GET, &url, "*/*", Bytes::new()).await?.into_body(), Vec::new());
+            (self.api.open(Method::GET, &url, headers, Bytes::new()).await?.into_body(), Vec::new());
         while log.len() < MOST_BYTES
             && let Some(frame) = body.frame().await
         {

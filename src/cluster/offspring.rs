@@ -6,7 +6,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::api::escape;
 use super::{ApiError, Cluster, Kind, Page, Selection};
-use crate::model::key::Gvk;
 use crate::model::live::Live;
 use crate::model::meta::Head;
 
@@ -62,11 +61,5 @@ impl Cluster {
             }
         }
         Ok(found)
-    }
-
-    /// At `version` if that is served, or else at any.
-    pub async fn kind_near(&self, group: &str, kind: &str, version: &str) -> Result<Option<Arc<Kind>>, ApiError> {
-        let version = if version.is_empty() { "v1" } else { version };
-        self.kind_at_any_version(&Gvk { group: group.into(), version: version.into(), kind: kind.into() }).await
     }
 }

@@ -27,6 +27,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+pub use self::address::is_loopback;
 use self::archive::Packing;
 use self::digest::Sum;
 pub use self::error::DownloadError;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ignore::{self, IgnoreError, Ignored};
 use super::owners::{Manager, Owners, Role};
@@ -150,6 +150,14 @@ impl<'a> Comparison<'a> {
         }
         for suspect in self.suspects.iter().filter(|it| is_real(&it.path.to_string(), it.doubt != Doubt::Faint)) {
             suspect.path.put(&mut after, suspect.wanted.as_ref().filter(|value| !value.is_null()));
+            // A list or a map goes with its last entry, unless the manifest has it.
+            for depth in (1..suspect.path.0.len()).rev().filter(|_| suspect.wanted.is_none()) {
+                let parent = FieldPath(suspect.path.0[..depth].to_vec());
+                let is_empty = |it: &Value| *it == json!([]) || *it == json!({});
+                if parent.get(&after).is_some_and(is_empty) && parent.get(&self.wanted).is_none() {
+                    parent.put(&mut after, None);
+                }
+            }
         }
         (self.live.clone(), after)
     }

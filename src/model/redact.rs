@@ -45,6 +45,9 @@ fn without_logins(value: &Value) -> Value {
 pub fn url_logins(text: &str) -> String {
     let hide = |(n, part): (usize, &str)| {
         let authority = part.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        // In compact JSON, an address in a later field is no part of it. A lone quote may be a password's.
+        let end = ["\",\"", "\"}", "\"]"].iter().filter_map(|end| authority.find(end)).min();
+        let authority = &authority[..end.unwrap_or(authority.len())];
         authority.rfind('@').filter(|_| n > 0).map_or_else(|| part.to_owned(), |at| format!("{HIDDEN}{}", &part[at..]))
     };
     text.split("://").enumerate().map(hide).collect::<Vec<_>>().join("://")
@@ -170,6 +173,12 @@ mod tests {
         let value = json!([{"url": "a@b https://bot:p@ss@example.com/x@y"}]);
         let shown = field_value(&ResourceKey::new("argoproj.io", "Application", "a", "b"), &["spec"], &value);
         assert_eq!(shown, json!([{"url": "a@b https://(hidden)@example.com/x@y"}]));
+    }
+
+    #[test]
+    fn a_url_in_a_line_of_json_ends_with_its_field() {
+        let line = r#"{"url":"https://example.com","user":"a@example.com"}"#;
+        assert_eq!([url_logins(line), url_logins("https://a:b\"c@d")], [line, "https://(hidden)@d"]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ const CLUSTERS_AT_ONCE: usize = 16;
 /// By Cluster: itself, its Machines and its pools.
 pub type Clusters = BTreeMap<ResourceKey, Vec<Object>>;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     /// Whether the cluster has the Machine kind.
     pub installed: bool,
@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 /// Scripts read these fields, so none may be renamed or removed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row {
     pub namespace: String,
     pub cluster: String,
@@ -40,7 +40,7 @@ pub struct Row {
 
 /// `name` is `[namespace/]cluster`, or empty for all. `None` without Cluster API.
 pub async fn find(management: &Cluster, name: &str) -> Result<Option<Clusters>, ApiError> {
-    let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+    let (namespace, _) = name.split_once('/').unwrap_or_default();
     if management.kind_at_any_version(&cluster_api::gvk("Machine")).await?.is_none() {
         return Ok(None);
     }
@@ -48,7 +48,7 @@ pub async fn find(management: &Cluster, name: &str) -> Result<Option<Clusters>, 
     for kind in ["Cluster", "Machine", "MachinePool"] {
         let listed = management.list_any_version(&cluster_api::gvk(kind), namespace).await?;
         for object in listed.iter().filter_map(Object::of) {
-            if let Some(key) = object.cluster().filter(|it| name.is_empty() || it.name == name) {
+            if let Some(key) = object.cluster().filter(|it| is_named(it, name)) {
                 clusters.entry(key).or_default().push(object);
             }
         }
@@ -56,15 +56,34 @@ pub async fn find(management: &Cluster, name: &str) -> Result<Option<Clusters>, 
     Ok(Some(clusters))
 }
 
-pub async fn report(management: &Cluster, clusters: &Clusters) -> Report {
+pub fn is_named(cluster: &ResourceKey, name: &str) -> bool {
+    let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+    (namespace.is_empty() || cluster.namespace == namespace) && (name.is_empty() || cluster.name == name)
+}
+
+/// One for each Cluster, in their order.
+pub async fn reports(management: &Cluster, clusters: &Clusters) -> Vec<Report> {
     let asks = Vec::from_iter(clusters.keys().map(|key| read_nodes(management, key)));
     let answers: Vec<_> = stream::iter(asks).buffered(CLUSTERS_AT_ONCE).collect().await;
-    let mut report = Report { installed: true, clusters: clusters.len(), ..Report::default() };
+    let mut all = Vec::new();
     for ((key, objects), nodes) in clusters.iter().zip(answers) {
-        let nodes = nodes.map_err(|error| report.problems.push(format!("cannot read the Nodes of {key}: {error:#}")));
-        report.rows.extend(rows(key, objects, nodes.ok().as_deref()));
+        let problem = nodes.as_ref().err().map(|error| format!("cannot read the Nodes of {key}: {error:#}"));
+        let rows = rows(key, objects, nodes.ok().as_deref());
+        all.push(Report { installed: true, clusters: 1, rows, problems: Vec::from_iter(problem) });
     }
-    report
+    all
+}
+
+impl Report {
+    pub fn join(parts: Vec<Self>) -> Self {
+        let mut whole = Self { installed: true, ..Self::default() };
+        for part in parts {
+            whole.clusters += part.clusters;
+            whole.rows.extend(part.rows);
+            whole.problems.extend(part.problems);
+        }
+        whole
+    }
 }
 
 async fn read_nodes(management: &Cluster, key: &ResourceKey) -> anyhow::Result<Vec<Node>> {

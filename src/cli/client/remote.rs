@@ -8,8 +8,9 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, RequestBuilder, StatusCode, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
+use crate::download::is_loopback;
 use crate::model::fields::Fields;
 
 const TOKEN: &str = "WINDLASS_TOKEN";
@@ -38,15 +39,6 @@ pub struct Remote {
 /// Escapes one segment of a path, or one value of a query.
 pub fn segment(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 fn bearer(url: &Url, token: &str) -> anyhow::Result<HeaderValue> {

@@ -46,6 +46,11 @@ fn makes(key: &ResourceKey) -> Makes {
     }
 }
 
+/// Whether finding its children takes a list of every kind.
+pub fn takes_a_search(key: &ResourceKey) -> bool {
+    matches!(makes(key), Makes::Anything)
+}
+
 /// Labels that all of its children have.
 fn labels(key: &ResourceKey, object: &Value) -> String {
     if key.is("", "Service") {

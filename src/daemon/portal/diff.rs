@@ -10,6 +10,7 @@ use super::{Portal, ReadError};
 use crate::drift::compare::Rules;
 use crate::model::application::ResourceStatus;
 use crate::model::key::ResourceKey;
+use crate::model::live::Live;
 use crate::model::options::Options;
 use crate::model::redact::url_logins;
 use crate::model::tenancy;
@@ -44,7 +45,13 @@ impl Portal {
         let mut wanted: HashMap<_, _> = wanted.into_iter().collect();
         let keys = Vec::from_iter(entries.iter().take(MOST_OBJECTS).map(ResourceStatus::key));
         let reads = Vec::from_iter(keys.iter().zip(&entries).map(|(key, entry)| tree.read(key, &entry.version)));
-        let lives: Vec<_> = stream::iter(reads).buffered(8).try_collect().await?;
+        let lives: Vec<Option<Live>> = stream::iter(reads).buffered(8).try_collect().await?;
+        let mut out_of_reach = Vec::new();
+        for live in lives.iter().flatten() {
+            if !tree.is_within_reach(live).await? {
+                out_of_reach.push(live.key.clone());
+            }
+        }
         let settings = self.0.settings();
         Ok(blocking(move || {
             let migrates = Options::from_list(app.spec.sync_options()).value(MIGRATION) != Some("false");
@@ -57,6 +64,10 @@ impl Portal {
                 let key: ResourceKey = entry.key();
                 let (action, rows) = match (lives.next(), wanted.remove(&key)) {
                     _ if !tree.permits(&key) => (Action::of(entry), Err("its project does not permit it".into())),
+                    _ if out_of_reach.contains(&key) => (
+                        Action::of(entry),
+                        Err("it is not the app's yet, and the project's account may not read it".into()),
+                    ),
                     (None, _) => (Action::of(entry), Err(TOO_LARGE.into())),
                     (Some(None), None) => continue,
                     (Some(live), wanted) => {

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::tree::Tree;
 use super::{Portal, ReadError};
-use crate::cluster::Cluster;
 use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
@@ -25,18 +24,19 @@ pub struct Event {
 impl Portal {
     pub async fn events(&self, app: &str) -> Result<Vec<Event>, ReadError> {
         let Some(live) = self.0.home.apps.named(app) else { return Ok(Vec::new()) };
-        read(&self.0.cluster, &live).await
+        Ok(newest_first(&live, &self.0.cluster.events_of(&live, None).await?))
     }
 }
 
 impl Tree {
     pub async fn events(&self, key: &ResourceKey) -> Result<Vec<Event>, ReadError> {
-        read(&self.cluster, &self.prove(key).await?).await
+        let live = self.prove(key).await?;
+        let events = self.cluster.events_of(&live, self.account.as_deref()).await;
+        Ok(newest_first(&live, &events.map_err(|error| self.blame(error))?))
     }
 }
 
-/// The newest first.
-async fn read(cluster: &Cluster, live: &Live) -> Result<Vec<Event>, ReadError> {
+fn newest_first(live: &Live, events: &[Value]) -> Vec<Event> {
     let secret = live.key.is_secret().then(|| live.to_value());
     let event = |it: &Value| {
         // The two Event APIs fill in different fields.
@@ -54,9 +54,9 @@ async fn read(cluster: &Cluster, live: &Live) -> Result<Vec<Event>, ReadError> {
             time: Time(times.into_iter().find_map(|it| it.as_str()?.parse::<Timestamp>().ok()).unwrap_or_default()),
         }
     };
-    let mut events = Vec::from_iter(cluster.events_of(live).await?.iter().map(event));
+    let mut events = Vec::from_iter(events.iter().map(event));
     // Within one second, a later name is a later Event.
     events.sort_by_key(|event| event.time);
     events.reverse();
-    Ok(events)
+    events
 }

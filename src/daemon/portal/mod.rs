@@ -1,10 +1,10 @@
 //! What the API may read of the running daemon, and ask of it. Who may do so is the server's to decide.
 
-mod children;
+pub mod children;
 mod diff;
 mod events;
 mod installation;
-mod machines;
+pub mod machines;
 pub mod overview;
 mod records;
 mod repositories;
@@ -13,10 +13,16 @@ mod tree;
 
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
+
 use super::Daemon;
 use crate::cluster::ApiError;
 use crate::plugin::Listing;
+use crate::task::blocking;
 use crate::verbs::client::Client;
+
+/// Lists share the blocking threads with renders, and each may take much memory.
+static LISTS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Clone)]
 pub struct Portal(pub(super) Arc<Daemon>);
@@ -29,6 +35,8 @@ pub enum ReadError {
     /// The app's spec or project stands in the way.
     #[error("{0}")]
     Blocked(String),
+    #[error("the project's service account may not read this: {0}")]
+    NotTheAccounts(String),
     #[error(transparent)]
     Api(#[from] ApiError),
 }
@@ -45,6 +53,16 @@ impl Portal {
     /// It has the daemon's own login.
     pub fn client(&self) -> Client {
         Client { cluster: self.0.cluster.clone(), namespace: self.0.namespace.clone() }
+    }
+
+    /// The work keeps its turn even if its caller hangs up.
+    async fn list<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let (portal, turn) = (self.clone(), LISTS.acquire().await);
+        blocking(move || {
+            let _turn = turn;
+            work(&portal)
+        })
+        .await
     }
 
     pub fn plugins(&self) -> Vec<Listing> {

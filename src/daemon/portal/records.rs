@@ -1,13 +1,16 @@
 //! Apps as the watches have them, and in observe mode as we find them.
 
+use std::sync::Arc;
+
 use super::Portal;
+use super::overview::Entry;
 use crate::model::application::{Application, ApplicationCondition};
 use crate::model::condition::Condition;
 use crate::model::fields::Fields;
 use crate::model::live::Live;
 use crate::model::meta::Head;
 use crate::model::state::{ApplicationState, StateStatus};
-use crate::task::blocking;
+use crate::model::tenancy;
 use crate::verbs::actions::Actor;
 use crate::verbs::record::{Disagreement, Findings, Record};
 
@@ -24,18 +27,16 @@ impl Portal {
         Ok(Actor { client: &self.client(), name: id, by: "", permitted: Some(&known.app) }.record().await?.0)
     }
 
-    /// What `take` makes of each app, in the order of their names. With `needs_state`, one that has none is passed over.
+    /// What `take` makes of each of these apps. With `needs_state`, one that has none is passed over.
     pub async fn each_record<T: Send + 'static>(
         &self,
+        apps: Vec<Arc<Entry>>,
         needs_state: bool,
         take: impl Fn(Record) -> Option<T> + Send + 'static,
     ) -> Vec<T> {
-        let portal = self.clone();
-        blocking(move || {
-            let mut all = portal.0.home.apps.all();
-            all.retain(|app| !needs_state || portal.has_state(&portal.0.home.apps.id(&app.key)));
-            all.sort_by(|a, b| a.key.cmp(&b.key));
-            all.iter().filter_map(|live| take(portal.record_of(live))).collect()
+        self.list(move |portal| {
+            let ids = apps.iter().map(|it| tenancy::id(portal.namespace(), &it.identity.namespace, &it.identity.name));
+            ids.filter(|id| !needs_state || portal.has_state(id)).filter_map(|id| take(portal.record(&id)?)).collect()
         })
         .await
     }

@@ -1,11 +1,12 @@
 //! Sets, with their holds and rollouts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::Portal;
-use super::overview::Identity;
+use super::overview::{Entry, Identity};
 use crate::model::fields::Fields;
 use crate::model::live::Live;
 use crate::model::meta::ObjectMeta;
@@ -13,7 +14,6 @@ use crate::model::redact::url_logins;
 use crate::model::set::state::SetState;
 use crate::model::set::{SetCondition, SetStatus};
 use crate::model::state::Hold;
-use crate::task::blocking;
 use crate::verbs::holds::Owner;
 use crate::verbs::record;
 
@@ -61,10 +61,12 @@ impl Portal {
         Identity::new(Owner::Set, self.namespace(), &metadata(live, &live.key.name), project)
     }
 
-    pub async fn sets(&self) -> Vec<(Identity, SetView)> {
-        let (portal, mut all) = (self.clone(), self.0.home.sets.as_ref().map(|it| it.all()).unwrap_or_default());
-        all.sort_by(|a, b| a.key.cmp(&b.key));
-        blocking(move || all.iter().map(|live| (portal.identify_set(live), portal.view_set(live))).collect()).await
+    pub async fn sets(&self, sets: Vec<Arc<Entry>>) -> Vec<(Identity, SetView)> {
+        self.list(move |portal| {
+            let all = sets.iter().filter_map(|it| portal.0.home.sets.as_ref()?.named(&it.identity.id));
+            all.map(|live| (portal.identify_set(&live), portal.view_set(&live))).collect()
+        })
+        .await
     }
 
     fn view_set(&self, live: &Live) -> SetView {

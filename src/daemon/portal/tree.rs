@@ -1,4 +1,4 @@
-//! Reads an app's live objects with the daemon's login, and so first proves that each is the app's.
+//! Reads an app's live objects. The daemon's login can read anything, so each is first proved to be the app's.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -16,8 +16,9 @@ use crate::model::fields::Fields;
 use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
 use crate::model::meta::Head;
-use crate::model::{redact, yaml};
+use crate::model::{redact, tenancy, yaml};
 use crate::plan::limits::Limits;
+use crate::plan::tracking::Tracking;
 
 /// How many owners are read on the way up from one object.
 const MOST_OWNERS: usize = 32;
@@ -27,6 +28,9 @@ pub struct Tree {
     pub(super) portal: Portal,
     pub(super) cluster: Arc<Cluster>,
     pub(super) argo: Arc<ArgoSettings>,
+    /// The project's, if its apps write as one.
+    pub(super) account: Option<String>,
+    app: String,
     limits: Limits,
     roots: Vec<ResourceStatus>,
 }
@@ -46,6 +50,8 @@ impl Portal {
         let (server, access) = (&entry.scope.server, entry.access.clone().map_err(ReadError::Blocked)?);
         let project = daemon.project(&app.spec.project, &argo).map_err(ReadError::Blocked)?;
         let limits = Limits::new(project, entry.scope.clone());
+        let limits = limits.impersonating(argo.impersonation, &app.spec.destination.namespace, &app.metadata.namespace);
+        let account = limits.account().map_err(ApiError::from)?.map(str::to_owned);
         if app.metadata.namespace != daemon.namespace {
             limits.permit_tenant(&app.metadata.namespace).map_err(ApiError::from)?;
         }
@@ -58,7 +64,8 @@ impl Portal {
         };
         let is_here = recorded_server(app, &settings.clusters) == Some(server.as_str());
         let roots = if is_here { app.status.resources.clone() } else { Vec::new() };
-        Ok(Tree { portal: self.clone(), cluster, argo, limits, roots })
+        let app = tenancy::id(&daemon.namespace, &app.metadata.namespace, &app.metadata.name);
+        Ok(Tree { portal: self.clone(), cluster, argo, account, app, limits, roots })
     }
 }
 
@@ -86,7 +93,29 @@ impl Tree {
     pub(super) async fn prove(&self, key: &ResourceKey) -> Result<Live, ReadError> {
         let (root, refusal) = (self.root(key), || ReadError::NotTheApps(key.to_string()));
         let live = self.read(key, root.map_or("", |entry| &entry.version)).await?.ok_or_else(refusal)?;
-        if root.is_some() || self.descends(&live).await? { Ok(live) } else { Err(refusal()) }
+        let is_proved = if root.is_some() { self.is_within_reach(&live).await? } else { self.descends(&live).await? };
+        if is_proved { Ok(live) } else { Err(refusal()) }
+    }
+
+    /// A manifest alone puts any name in the inventory. Where an account is what bounds the app, that is not enough: the
+    /// app has to have written the object, or the account has to be able to read it.
+    pub(super) async fn is_within_reach(&self, root: &Live) -> Result<bool, ApiError> {
+        let Some(account) = &self.account else { return Ok(true) };
+        if Tracking::new(&self.argo).owner(&root.to_value(), &root.key) == Some(self.app.as_str()) {
+            return Ok(true);
+        }
+        match self.cluster.show_to(account, root).await {
+            Err(ApiError::Refused { code: 403 | 404, .. }) => Ok(false),
+            answer => answer.map(|()| true),
+        }
+    }
+
+    /// For an error of a request that was made as the account.
+    pub(super) fn blame(&self, error: ApiError) -> ReadError {
+        match error {
+            ApiError::Refused { code: 403, message } if self.account.is_some() => ReadError::NotTheAccounts(message),
+            error => error.into(),
+        }
     }
 
     fn root(&self, key: &ResourceKey) -> Option<&ResourceStatus> {
@@ -107,8 +136,12 @@ impl Tree {
             let Some(served) = self.cluster.kind_near(&group, &kind, &version).await? else { continue };
             let key = ResourceKey::new(&group, &kind, if served.namespaced { &namespace } else { "" }, &owner.name);
             match self.read(&key, &served.gvk.version).await?.filter(|it| it.uid == owner.uid) {
-                Some(_) if self.root(&key).is_some() => return Ok(true),
-                Some(parent) => open.extend(owners(&parent)),
+                Some(parent) => {
+                    if self.root(&key).is_some() && self.is_within_reach(&parent).await? {
+                        return Ok(true);
+                    }
+                    open.extend(owners(&parent));
+                }
                 None => {}
             }
         }
@@ -116,13 +149,19 @@ impl Tree {
     }
 
     pub async fn object(&self, key: &ResourceKey) -> Result<Shown, ReadError> {
-        let mut object = self.prove(key).await?.to_value();
+        let live = self.prove(key).await?;
+        if let Some(account) = &self.account {
+            self.cluster.show_to(account, &live).await.map_err(|error| self.blame(error))?;
+        }
+        let mut object = live.to_value();
         object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
         Ok(Shown { containers: containers(key, &object), yaml: yaml::to_string(&redact::object(key, object)) })
     }
 
     pub async fn log(&self, key: &ResourceKey, query: &LogQuery) -> Result<String, ReadError> {
-        Ok(redact::url_logins(&self.cluster.log_of(&self.prove(key).await?.key, query).await?))
+        let pod = self.prove(key).await?;
+        let log = self.cluster.log_of(&pod.key, query, self.account.as_deref()).await;
+        Ok(redact::url_logins(&log.map_err(|error| self.blame(error))?))
     }
 }
 

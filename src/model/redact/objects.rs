@@ -8,8 +8,10 @@ use crate::model::names::{ANNOUNCE, LAST_APPLIED};
 use crate::model::state::FieldChange;
 use crate::model::yaml;
 
-/// The blocks of a source that hold a tool's inputs.
-const INPUTS: [&str; 3] = ["helm", "plugin", "jsonnet"];
+/// The blocks that hold a tool's inputs. A generator's elements are what a set's template fills those with.
+const INPUTS: [&str; 4] = ["helm", "plugin", "jsonnet", "generators"];
+/// Text in which anything may stand.
+const PATCHES: [&str; 2] = ["patch", "templatePatch"];
 
 fn has_sources(key: &ResourceKey) -> bool {
     key.is_application() || key.is("argoproj.io", crate::model::set::KIND)
@@ -41,7 +43,7 @@ pub fn pair(key: &ResourceKey, before: &Value, after: &Value) -> (Value, Value) 
 
 /// A stored difference tells too little to see which of a tool's inputs it is about, so it shows none of them.
 pub fn field_change(change: &mut FieldChange) {
-    let mentions = |text: &str| INPUTS.iter().chain(&["patches"]).any(|block| text.contains(block));
+    let mentions = |text: &str| INPUTS.iter().chain(&PATCHES).any(|block| text.contains(block));
     for value in [&mut change.wanted, &mut change.live].into_iter().flatten() {
         let is_whole = value.starts_with(['{', '[', '…']);
         if has_sources(&change.object) && (mentions(&change.field) || is_whole) {
@@ -112,7 +114,7 @@ fn hide_inputs(value: &mut Value, is_input: bool) {
             ("value" | "string" | "map" | "array", inner) if is_named_secret => hide_all(inner),
             (name, inner) if is_input && is_secret_name(name) => hide_all(inner),
             ("values", Value::String(text)) if is_input => hide_in_yaml(text),
-            ("patch" | "templatePatch", Value::String(text)) if tells_of_a_secret(text) => *text = HIDDEN.into(),
+            (name, Value::String(text)) if PATCHES.contains(&name) && tells_of_a_secret(text) => *text = HIDDEN.into(),
             ("patches", Value::Array(patches)) if !is_input => {
                 for patch in patches {
                     let is_for_secret = patch["target"]["kind"] == "Secret";
@@ -120,8 +122,7 @@ fn hide_inputs(value: &mut Value, is_input: bool) {
                     hide_inputs(patch, false);
                 }
             }
-            // A generator's elements are what a set's template fills its inputs with.
-            (name, inner) => hide_inputs(inner, is_input || INPUTS.contains(&name) || name == "generators"),
+            (name, inner) => hide_inputs(inner, is_input || INPUTS.contains(&name)),
         }
     }
 }
@@ -200,6 +201,9 @@ mod tests {
             field_change(&mut change);
             change.live.unwrap()
         };
+        for field in ["spec.generators[0].list.elements[0].password", "spec.templatePatch"] {
+            assert_eq!(shown(field), "\"(hidden)\"");
+        }
         assert_eq!(["spec.source.helm.parameters[0].value", "spec.source.path"].map(shown), ["\"(hidden)\"", "\"x\""]);
     }
 }

@@ -16,10 +16,16 @@ use crate::verbs::record::Record;
 
 type Answer = Result<Json<Value>, Failure>;
 
+/// To take an automated app off its revision goes against its spec. Argo CD refuses that until the spec is changed.
 fn needs(action: &Action, record: &Record) -> &'static [Need] {
+    let is_automated = record.app.spec.automated().is_some();
     match action {
         Action::Refresh { .. } => &[Need::See],
-        Action::Sync(request) if request.overrides(record) => &[Need::Sync, Need::Override],
+        Action::Sync(request) if request.overrides(record) => match is_automated && !request.dry_run {
+            true => &[Need::Sync, Need::Override, Need::Update],
+            false => &[Need::Sync, Need::Override],
+        },
+        Action::Rollback { .. } if is_automated => &[Need::Sync, Need::Update],
         Action::Sync(_) | Action::Terminate {} | Action::Rollback { .. } => &[Need::Sync],
         Action::Pause { .. } | Action::Resume {} | Action::Confirm { .. } | Action::Set(_) => &[Need::Update],
     }

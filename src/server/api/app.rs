@@ -14,6 +14,7 @@ use super::failure::Failure;
 use super::visit::Visit;
 use crate::cluster::LogQuery;
 use crate::daemon::portal::ReadError;
+use crate::daemon::portal::children::takes_a_search;
 use crate::model::key::ResourceKey;
 use crate::server::access::Need;
 use crate::verbs::Invalid;
@@ -31,14 +32,19 @@ pub fn reply(value: impl Serialize) -> Answer {
 }
 
 /// For work that asks a cluster.
-pub async fn bounded<T>(read: impl Future<Output = Result<T, ReadError>>) -> Result<T, Failure> {
-    let in_turn = async {
-        let _turn = READS.acquire().await;
-        read.await
-    };
+async fn bounded<T>(read: impl Future<Output = Result<T, ReadError>>) -> Result<T, Failure> {
+    in_time(in_turn(read)).await
+}
+
+async fn in_turn<T>(read: impl Future<Output = T>) -> T {
+    let _turn = READS.acquire().await;
+    read.await
+}
+
+pub async fn in_time<T>(read: impl Future<Output = Result<T, ReadError>>) -> Result<T, Failure> {
     let late =
         |_| Failure::new(StatusCode::GATEWAY_TIMEOUT, format!("the cluster gave no answer within {READ_PATIENCE:?}"));
-    Ok(tokio::time::timeout(READ_PATIENCE, in_turn).await.map_err(late)??)
+    Ok(tokio::time::timeout(READ_PATIENCE, read).await.map_err(late)??)
 }
 
 #[derive(Default, Deserialize)]
@@ -63,7 +69,7 @@ pub async fn details(visit: Visit, Path(id): Path<String>) -> Answer {
     let (identity, record) = visit.app(&id).await?;
     let (sync, update) = (visit.can_act(Need::Sync, &identity).await, visit.can_act(Need::Update, &identity).await);
     let logs = visit.may(Need::Logs, &identity).await;
-    let state = record.redacted_state();
+    let (state, rollback) = (record.redacted_state(), sync && (update || record.app.spec.automated().is_none()));
     reply(json!({
         "summary": Summary::of(visit.portal.namespace(), &record),
         "application": record.redacted()["application"],
@@ -74,7 +80,7 @@ pub async fn details(visit: Visit, Path(id): Path<String>) -> Answer {
         "differences": state.status.differences,
         "drift": state.status.drift,
         "tools": record.tools(),
-        "can": {"sync": sync, "update": update, "logs": logs},
+        "can": {"sync": sync, "update": update, "rollback": rollback, "logs": logs},
         "observation": record.observation,
     }))
 }
@@ -95,8 +101,13 @@ pub async fn diff(visit: Visit, Path(id): Path<String>) -> Answer {
 }
 
 pub async fn children(visit: Visit, Path(id): Path<String>, Query(which): Query<Which>) -> Answer {
-    let ((_, record), key) = (visit.app(&id).await?, which.key()?);
-    reply(bounded(async { visit.portal.tree(&record.app).await?.children(&key).await }).await?)
+    let ((identity, record), key) = (visit.app(&id).await?, which.key()?);
+    let read = async { visit.portal.tree(&record.app).await?.children(&key).await };
+    if !takes_a_search(&key) {
+        return reply(bounded(read).await?);
+    }
+    let search = (record.app.metadata.uid.clone(), identity.project, key.clone());
+    reply(in_time(visit.shared.searches.get(search, in_turn(read))).await?)
 }
 
 pub async fn object(visit: Visit, Path(id): Path<String>, Query(which): Query<Which>) -> Answer {

@@ -48,6 +48,7 @@ impl From<ReadError> for Failure {
     fn from(error: ReadError) -> Self {
         match error {
             ReadError::NotTheApps(_) => Self::new(StatusCode::NOT_FOUND, error),
+            ReadError::NotTheAccounts(_) => Self::new(StatusCode::FORBIDDEN, error),
             ReadError::Blocked(why) => Self::new(StatusCode::CONFLICT, why),
             ReadError::Api(error) => error.into(),
         }

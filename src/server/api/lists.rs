@@ -8,37 +8,45 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::to_raw_value;
 
-use super::app::{Answer, bounded, reply};
+use super::app::{Answer, in_time, reply};
 use super::failure::Failure;
 use super::visit::Visit;
+use crate::daemon::portal::ReadError;
 use crate::daemon::portal::overview::{Entry, Identity};
+use crate::daemon::portal::sets::SetView;
 use crate::model::state::DriftRecord;
 use crate::server::access::{Need, Subject};
 use crate::verbs::holds::{Held, Owner};
-use crate::verbs::machines::{self, Clusters, Report};
+use crate::verbs::machines::{self, Report};
 use crate::verbs::record::Record;
 
 const MOST_DRIFT: usize = 1000;
 
 impl Visit {
-    async fn entries(&self) -> Result<Vec<Arc<Entry>>, Failure> {
+    async fn entries(&self, kind: Owner) -> Result<Vec<Arc<Entry>>, Failure> {
         let ((_overview, entries), mut visible) = (self.overview().await?, Vec::new());
         for entry in entries.iter() {
-            if entry.identity.kind == Owner::App && self.may(Need::See, &entry.identity).await {
+            if entry.identity.kind == kind && self.may(Need::See, &entry.identity).await {
                 visible.push(entry.clone());
             }
         }
         Ok(visible)
     }
 
+    async fn sets(&self) -> Result<Vec<(Identity, SetView)>, Failure> {
+        Ok(self.visible(self.portal.sets(self.entries(Owner::Set).await?).await).await)
+    }
+
+    /// Only permitted apps are read. Each is asked for again afterwards, as it may have moved to another project.
     async fn each_app<T: Send + 'static>(
         &self,
         needs_state: bool,
         take: fn(&Record) -> Option<T>,
-    ) -> Vec<(Identity, T)> {
+    ) -> Result<Vec<(Identity, T)>, Failure> {
         let home = self.portal.namespace().to_owned();
         let take = move |record: Record| take(&record).map(|it| (Identity::of_app(&home, &record), it));
-        self.visible(self.portal.each_record(needs_state, take).await).await
+        let apps = self.entries(Owner::App).await?;
+        Ok(self.visible(self.portal.each_record(apps, needs_state, take).await).await)
     }
 }
 
@@ -53,18 +61,18 @@ pub async fn session(visit: Visit) -> Answer {
 }
 
 pub async fn apps(visit: Visit) -> Answer {
-    let entries = visit.entries().await?;
+    let entries = visit.entries(Owner::App).await?;
     reply(Vec::from_iter(entries.iter().filter_map(|entry| entry.summary.as_ref())))
 }
 
 pub async fn records(visit: Visit) -> Answer {
-    let all = visit.each_app(false, |record| to_raw_value(&record.redacted()).ok()).await;
+    let all = visit.each_app(false, |record| to_raw_value(&record.redacted()).ok()).await?;
     reply(Vec::from_iter(all.into_iter().map(|(_, record)| record)))
 }
 
 pub async fn sets(visit: Visit) -> Answer {
     let mut all = Vec::new();
-    for (identity, mut set) in visit.visible(visit.portal.sets().await).await {
+    for (identity, mut set) in visit.sets().await? {
         set.can_confirm = visit.can_act(Need::Update, &identity).await;
         all.push(set);
     }
@@ -85,10 +93,10 @@ pub async fn holds(visit: Visit) -> Answer {
         (record.hold().is_some() || !changes.is_empty()).then(|| (record.hold().cloned(), changes))
     };
     let mut found = Vec::new();
-    for (identity, set) in visit.visible(visit.portal.sets().await).await {
+    for (identity, set) in visit.sets().await? {
         found.extend(set.hold.map(|hold| (identity, (Some(hold), Vec::new()))));
     }
-    found.extend(visit.each_app(true, of_app).await);
+    found.extend(visit.each_app(true, of_app).await?);
     let mut all = Vec::new();
     for (identity, (hold, held_changes)) in found {
         let can_confirm = visit.can_act(Need::Update, &identity).await;
@@ -106,7 +114,7 @@ struct Drifted<'a> {
 
 pub async fn drift(visit: Visit) -> Answer {
     let of_app = |record: &Record| Some(record.redacted_state().status.drift).filter(|all| !all.is_empty());
-    let (found, mut all) = (visit.each_app(true, of_app).await, Vec::new());
+    let (found, mut all) = (visit.each_app(true, of_app).await?, Vec::new());
     for (identity, records) in &found {
         all.extend(records.iter().rev().map(|record| Drifted { app: &identity.id, record }));
     }
@@ -122,21 +130,21 @@ pub struct WhichCluster {
 }
 
 pub async fn machines(visit: Visit, Query(which): Query<WhichCluster>) -> Answer {
-    let read = async {
-        let portal = &visit.portal;
-        let Some(found) = portal.machine_clusters(&which.cluster).await? else { return Ok(Report::default()) };
-        let mut visible = Clusters::new();
-        for (key, objects) in found {
-            let (project, server) = portal.destination_of(&key);
-            let mut may = visit.caller.may(Need::See, Subject::Cluster { project: &project, server: &server }).await;
-            if !may && let Some(app) = portal.manager_of(&key, &objects) {
-                may = visit.may(Need::See, &app).await;
-            }
-            visible.extend(may.then_some((key, objects)));
+    let read = async { visit.portal.workloads().await.map_err(ReadError::from) };
+    let workloads = in_time(visit.shared.workloads.get((), read)).await?;
+    let Some(all) = workloads.as_ref() else { return reply(Report::default()) };
+    let mut visible = Vec::new();
+    for it in all {
+        let subject = Subject::Cluster { project: &it.project, server: &it.server };
+        let mut may = visit.caller.may(Need::See, subject).await;
+        if !may && let Some(app) = &it.manager {
+            may = visit.may(Need::See, app).await;
         }
-        Ok(machines::report(portal.cluster(), &visible).await)
-    };
-    reply(bounded(read).await?)
+        if may && machines::is_named(&it.cluster, &which.cluster) {
+            visible.push(it.report.clone());
+        }
+    }
+    reply(Report::join(visible))
 }
 
 pub async fn plugins(visit: Visit) -> Answer {
@@ -146,7 +154,7 @@ pub async fn plugins(visit: Visit) -> Answer {
 
 pub async fn repositories(visit: Visit) -> Answer {
     let mut all = Vec::new();
-    for it in visit.portal.repositories(&visit.entries().await?) {
+    for it in visit.portal.repositories(&visit.entries(Owner::App).await?) {
         if visit.caller.may(Need::See, Subject::Repository { project: &it.project, url: &it.url }).await {
             all.push(it);
         }

@@ -4,6 +4,7 @@ mod act;
 mod app;
 mod failure;
 mod lists;
+mod recent;
 mod stream;
 mod visit;
 
@@ -16,13 +17,20 @@ use http::StatusCode;
 use parking_lot::Mutex;
 
 use self::failure::Failure;
+use self::recent::Recent;
 use crate::daemon::Front;
+use crate::daemon::portal::children::Child;
+use crate::daemon::portal::machines::Workload;
 use crate::daemon::portal::overview::Overview;
+use crate::model::key::ResourceKey;
 
 struct Shared {
     front: Arc<Front>,
     /// It lives while a request holds it.
     overview: Mutex<Weak<Overview>>,
+    /// By the app's UID and project, and the parent.
+    searches: Recent<(String, String, ResourceKey), Vec<Child>>,
+    workloads: Recent<(), Option<Vec<Workload>>>,
 }
 
 pub fn routes(front: Arc<Front>) -> Router {
@@ -49,6 +57,11 @@ pub fn routes(front: Arc<Front>) -> Router {
         .route("/repositories", get(lists::repositories))
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; docs/api.md lists them"))
         .layer(map_response(failure::finish))
-        .with_state(Arc::new(Shared { front, overview: Mutex::default() }));
+        .with_state(Arc::new(Shared {
+            front,
+            overview: Mutex::default(),
+            searches: Recent::new(),
+            workloads: Recent::new(),
+        }));
     Router::new().nest("/api/v1", routes)
 }

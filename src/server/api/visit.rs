@@ -17,7 +17,7 @@ use crate::verbs::record::Record;
 pub struct Visit {
     pub portal: Portal,
     pub caller: Caller,
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
 }
 
 impl FromRequestParts<Arc<Shared>> for Visit {
