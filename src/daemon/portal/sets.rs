@@ -28,6 +28,8 @@ pub struct SetView {
     /// Unless it is confirmed.
     pub hold: Option<Hold>,
     pub can_confirm: bool,
+    /// In observe mode, what a daemon in sync mode would do now.
+    intentions: Vec<String>,
     steps: Vec<Step>,
 }
 
@@ -88,6 +90,7 @@ impl Portal {
             conditions: status.conditions,
             hold: state.hold.filter(|hold| hold.id != spec.confirmed_hold),
             can_confirm: false,
+            intentions: self.0.observations.of_set(&self.0.home.apps.id(&live.key)),
             steps: steps.into_values().collect(),
         }
     }

@@ -135,15 +135,12 @@ impl Tree {
             let Gvk { group, version, kind } = Gvk::new(&owner.api_version, &owner.kind);
             let Some(served) = self.cluster.kind_near(&group, &kind, &version).await? else { continue };
             let key = ResourceKey::new(&group, &kind, if served.namespaced { &namespace } else { "" }, &owner.name);
-            match self.read(&key, &served.gvk.version).await?.filter(|it| it.uid == owner.uid) {
-                Some(parent) => {
-                    if self.root(&key).is_some() && self.is_within_reach(&parent).await? {
-                        return Ok(true);
-                    }
-                    open.extend(owners(&parent));
-                }
-                None => {}
+            let parent = self.read(&key, &served.gvk.version).await?;
+            let Some(parent) = parent.filter(|it| it.uid == owner.uid) else { continue };
+            if self.root(&key).is_some() && self.is_within_reach(&parent).await? {
+                return Ok(true);
             }
+            open.extend(owners(&parent));
         }
         Ok(false)
     }
