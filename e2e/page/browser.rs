@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
+use crate::support::git_http::provider;
 use crate::support::rig::WINDLASS;
 use crate::support::wait;
 
@@ -65,8 +66,8 @@ impl Browser {
         let port: u16 = wait::until("chromedriver to listen", || {
             fs::read_to_string(&log).unwrap().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
         });
-        #[expect(deprecated, reason = "reqwest needs a provider even for plain HTTP, and ring is the one that we have")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        // reqwest needs one even for plain HTTP.
+        let _ = provider().install_default();
         let mut browser = Self {
             driver,
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
