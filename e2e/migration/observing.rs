@@ -191,7 +191,7 @@ fn an_observer_says_what_sync_mode_then_does_and_the_audit_log_shows_only_reads(
         ("patch", "configmaps"),
         ("delete", "configmaps"),
         ("create", "applications"),
-        ("create", "events"),
+        ("patch", "events"),
         ("patch", "validatingadmissionpolicies"),
     ];
     wait::that("a message", || messages.load(SeqCst) > 0);
