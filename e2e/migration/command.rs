@@ -33,6 +33,10 @@ fn an_installation_gives_a_valid_config_and_a_list_with_no_secret_in_either() {
     make(&rig, "ConfigMap", "argocd-cm", json!({"data": {"timeout.reconciliation": "3m"}}));
     program(&rig, "argocd-application-controller", 1, json!([]));
     program(&rig, "argocd-repo-server", 0, json!([{"name": "SOPS_AGE_KEY", "value": SECRET}]));
+    let confined = rig.cli(&["migrate"]);
+    assert!(confined.code == 1 && confined.stderr.contains("RBAC confines this Argo CD"), "{}", confined.stderr);
+    let binding = ["create", "clusterrolebinding", &rig.home, "--clusterrole=cluster-admin"];
+    rig.cluster.kubectl(&[&binding[..], &["--serviceaccount=migrate-read:default"]].concat(), "");
     let stock = rig.cli(&["migrate"]);
     let stop = "kubectl -n migrate-read scale deployment/argocd-application-controller --replicas=0";
     assert!(

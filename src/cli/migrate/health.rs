@@ -33,7 +33,7 @@ pub fn examine(installation: &Installation, settings: &Settings, report: &mut Re
     let keep = format!(
         "to keep the script, add {{repoURL: https://github.com/argoproj/argo-cd.git, targetRevision: {}, \
          path: resource_customizations}}, or a copy of that folder, to health.scripts",
-        installation.version().unwrap_or(RELEASE)
+        installation.version().as_deref().unwrap_or(RELEASE)
     );
     for ((group, kind), apps) in users {
         let (name, has_own) =

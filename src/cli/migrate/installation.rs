@@ -30,6 +30,8 @@ pub struct Installation {
     /// The Secrets that any set may send to a hosting service.
     pub open_secrets: Vec<ResourceKey>,
     pub workloads: Vec<(ResourceKey, Value)>,
+    /// Kubernetes does not let the controller do everything.
+    pub is_confined: bool,
     pub projects: Vec<Live>,
     pub apps: Vec<Live>,
     pub sets: Vec<Live>,
@@ -68,7 +70,7 @@ impl Reader<'_> {
     /// An empty namespace means all.
     async fn list(&mut self, gvk: Gvk, namespace: &str, labels: &str) -> anyhow::Result<Vec<Live>> {
         let answer = self.client.cluster.list_labelled(&gvk, namespace, labels).await;
-        let place = if namespace.is_empty() { "every namespace".into() } else { format!("namespace {namespace}") };
+        let place = if namespace.is_empty() { "the whole cluster".into() } else { format!("namespace {namespace}") };
         self.unless_refused(answer, &format!("the {}s", gvk.kind), &place)
     }
 
@@ -87,6 +89,23 @@ impl Reader<'_> {
             other => return Ok(other?),
         }
         Ok(T::default())
+    }
+
+    /// Whether a ClusterRoleBinding gives the account every verb on everything. `None` if that cannot be read.
+    async fn is_admin(&mut self, account: &str) -> anyhow::Result<Option<bool>> {
+        let (home, gvk) = (self.client.namespace.clone(), |kind| Gvk::new("rbac.authorization.k8s.io/v1", kind));
+        let bindings = self.list(gvk("ClusterRoleBinding"), "", "").await?;
+        let roles = self.list(gvk("ClusterRole"), "", "").await?;
+        let is_it = |it: &Value| it["kind"] == "ServiceAccount" && it["name"] == account && it["namespace"] == *home;
+        let own =
+            Vec::from_iter(bindings.iter().map(Live::to_value).filter(|it| it.list("subjects").iter().any(is_it)));
+        let is_all = |rule: &Value| {
+            ["apiGroups", "resources", "verbs"].iter().all(|key| rule.list(key).iter().any(|it| it == "*"))
+        };
+        let mut bound = roles.iter().filter(|role| own.iter().any(|it| it["roleRef"]["name"] == *role.key.name));
+        let is_admin = bound.any(|role| role.to_value().list("rules").iter().any(is_all));
+        // Every cluster has some of both.
+        Ok((!bindings.is_empty() && !roles.is_empty()).then_some(is_admin))
     }
 
     /// Those at home, and in the namespaces that match. Home is asked by itself, which takes fewer rights.
@@ -125,6 +144,10 @@ impl Installation {
             let all = reader.list(Gvk::new("apps/v1", kind), home, "").await?;
             it.workloads.extend(all.iter().map(|live| (live.key.clone(), live.to_value())));
         }
+        if let Some(account) = it.component(CONTROLLER).map(|it| it.pod().text("serviceAccountName").to_owned()) {
+            it.is_confined =
+                reader.is_admin(if account.is_empty() { "default" } else { &account }).await? == Some(false);
+        }
         it.projects = reader.list(Gvk::new(API_VERSION, "AppProject"), home, "").await?;
         let [of_apps, of_sets] = [APP_NAMESPACES, SET_NAMESPACES].map(|parameter| parameters::list(&it, &parameter));
         it.apps = reader.with_tenants(Gvk::new(API_VERSION, "Application"), &of_apps).await?;
@@ -146,10 +169,11 @@ impl Installation {
     }
 
     /// As in `v3.5.1`, from the controller's image.
-    pub fn version(&self) -> Option<&str> {
+    pub fn version(&self) -> Option<String> {
         let image = self.component(CONTROLLER)?.container.text("image");
         let (_, tag) = image.split('@').next()?.rsplit_once(':')?;
-        let release = tag.split(['-', '+']).next()?;
-        release.strip_prefix('v')?.split('.').all(|part| part.parse::<u32>().is_ok()).then_some(release)
+        let release = tag.trim_start_matches('v').split(['-', '+']).next()?;
+        let is_release = release.contains('.') && release.split('.').all(|part| part.parse::<u32>().is_ok());
+        is_release.then(|| format!("v{release}"))
     }
 }

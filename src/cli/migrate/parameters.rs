@@ -87,7 +87,13 @@ const READ_LIVE: [Parameter; 4] = [
 ];
 
 /// Each with the value under which it asks for nothing, what it asks for otherwise, and what to do.
-const UNSUPPORTED: [(Parameter, &str, &str, &str); 9] = [
+const UNSUPPORTED: [(Parameter, &str, &str, &str); 10] = [
+    (
+        Parameter(CONTROLLER, "controller.sync.wave.delay.seconds", "", "SYNC_WAVE_DELAY"),
+        "2",
+        "there is no pause between waves: each waits only until the one before is healthy",
+        "where time has to pass, put a hook between the waves",
+    ),
     (
         Parameter(CONTROLLER, "hydrator.enabled", "hydrator-enabled", "HYDRATOR_ENABLED"),
         "false",

@@ -94,11 +94,20 @@ pub fn examine(installation: &Installation, settings: &Settings, report: &mut Re
         let advice = "put it at the same path in the daemon's image, or name another in render.kustomize.versions";
         report.add(Level::Todo, format!("{ARGOCD_CM}: {key}"), "a further Kustomize is run from this path", advice);
     }
-    let is_old = installation.version().is_some_and(|version| version.starts_with("v2.") || version.starts_with("v1."));
-    if is_old && argocd_cm.get("application.resourceTrackingMethod").is_none_or(String::is_empty) {
+    if argocd_cm.get("application.resourceTrackingMethod").is_none_or(String::is_empty) {
         let message = "before release 3, Argo CD tracks objects by label unless told otherwise, and we by annotation";
-        let advice = "set application.resourceTrackingMethod to `label`, which changes nothing for Argo CD";
-        report.add(Level::Unsupported, ARGOCD_CM, message, advice);
+        match installation.version() {
+            Some(version) if version.starts_with("v2.") || version.starts_with("v1.") => {
+                let advice = "set application.resourceTrackingMethod to `label`, which changes nothing for Argo CD";
+                report.add(Level::Unsupported, ARGOCD_CM, message, advice);
+            }
+            Some(_) => {}
+            None => {
+                let advice = "its image does not tell the release, so set application.resourceTrackingMethod: to `label` \
+                              before release 3, and else to `annotation`";
+                report.add(Level::Todo, ARGOCD_CM, message, advice);
+            }
+        }
     }
     for secret in &installation.found.clusters {
         if annotation(&secret.to_value(), SKIP_RECONCILE).is_some_and(|value| value.eq_ignore_ascii_case("true")) {

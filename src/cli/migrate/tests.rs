@@ -222,3 +222,14 @@ fn what_would_make_the_switch_itself_go_wrong_is_listed() {
         ],
     );
 }
+
+#[test]
+fn a_release_that_cannot_be_told_is_not_taken_for_a_new_one() {
+    let with_image = |image: &str| {
+        let own = json!({"image": format!("quay.io/argoproj/argocd{image}")});
+        Installation::stock().with_program("application-controller", own, json!({})).examined().1
+    };
+    assert_starts(&with_image("@sha256:0123"), &["Todo argocd-cm | before release 3"]);
+    assert_starts(&with_image(":2.14.1@sha256:0123"), &["Unsupported argocd-cm | before release 3"]);
+    assert_starts(&with_image(":v3.0.0-rc1"), &[]);
+}

@@ -24,10 +24,19 @@ pub fn examine(installation: &Installation, report: &mut Report) {
     {
         if workload["spec"]["replicas"] != 0 || workload["status"].count("replicas") > 0 {
             let (namespace, name) = (&key.namespace, format!("{}/{}", key.kind.to_lowercase(), key.name));
-            let advice =
-                format!("before `mode: sync`, and not sooner: kubectl -n {namespace} scale {name} --replicas=0");
+            let count = workload["spec"].count("replicas");
+            let advice = format!(
+                "before `mode: sync`, and not sooner: kubectl -n {namespace} scale {name} --replicas=0 \
+                 (to go back, --replicas={count})"
+            );
             report.add(Level::Todo, key, "this controller of Argo CD runs, and shares no lock with the daemon", advice);
         }
+    }
+    if let Some(controller) = installation.component(CONTROLLER).filter(|_| installation.is_confined) {
+        let message = "Kubernetes' RBAC confines this Argo CD, and our manifests and chart give the daemon every right";
+        let advice = "bind the daemon's account to the same roles instead, as with the chart's rbac.create=false; \
+                      see docs/install.md";
+        report.add(Level::Unsupported, controller.key, message, advice);
     }
     for program in [CONTROLLER, REPO_SERVER].into_iter().filter(|it| installation.component(it).is_none()) {
         let message =
