@@ -36,7 +36,7 @@ impl Outcome {
 }
 
 impl Deliveries {
-    pub fn new(into: &mut Registry, _namespace: &str) -> Self {
+    pub fn new(into: &mut Registry) -> Self {
         let deliveries = Self {
             notifications: add(into, "windlass_notifications", "Notifications that are done with", Family::default()),
             retries: add(into, "windlass_notification_retries", "Tries that are to be repeated", Family::default()),

@@ -104,7 +104,7 @@ impl Metrics {
             passes,
             sets: sets::Sets::new(into),
             observed: observed::Observed::new(into, namespace),
-            deliveries: deliveries::Deliveries::new(into, namespace),
+            deliveries: deliveries::Deliveries::new(into),
             machines: machines::Machines::new(into),
             namespace: namespace.to_owned(),
             git_requests: add(into, "argocd_git_request", "Listings of refs, and fetches", Family::default()),
