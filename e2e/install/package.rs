@@ -42,12 +42,13 @@ fn read_by_a_build() -> BTreeSet<PathBuf> {
     for source in all.clone().iter().filter(is_built) {
         let text = read(source.to_str().unwrap());
         let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        for rest in ["include_str!(\"", "include_bytes!(\""].into_iter().flat_map(|call| text.split(call).skip(1)) {
+        for rest in ["include_str!(", "include_bytes!("].into_iter().flat_map(|call| text.split(call).skip(1)) {
             let mut path = source.parent().unwrap().to_owned();
-            for part in Path::new(rest.split('"').next().unwrap()).components() {
+            for part in Path::new(rest.split('"').nth(1).unwrap()).components() {
                 if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
             }
-            all.insert(path);
+            // A name that is put together may be that of any file in its folder.
+            if rest.starts_with("concat!") { files_in(&path, &mut all) } else { _ = all.insert(path) }
         }
     }
     all
@@ -56,7 +57,9 @@ fn read_by_a_build() -> BTreeSet<PathBuf> {
 #[test]
 fn the_crate_and_the_images_context_hold_all_that_a_build_reads() {
     let needed = read_by_a_build();
-    assert!(needed.contains(Path::new("examples/demo.yaml")), "the search for included files finds none");
+    for known in ["examples/demo.yaml", "page/index.html"] {
+        assert!(needed.contains(Path::new(known)), "the search for included files misses {known}");
+    }
 
     let list = ["package", "--list", "--allow-dirty", "--offline"];
     let list = printed(Command::new(env!("CARGO")).args(list).current_dir(ROOT));
