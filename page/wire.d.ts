@@ -96,7 +96,7 @@ export type Detail = {
   effects: { object: Key; text: string }[];
   drift: Drift[];
   tools: string[];
-  can: { sync: boolean; update: boolean; logs: boolean };
+  can: { sync: boolean; update: boolean; rollback: boolean; logs: boolean };
   observation: { intentions: string[]; disagreements: { about: string; ours: string; theirs: string }[] } | null;
 };
 

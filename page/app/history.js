@@ -23,10 +23,8 @@ function sourcesOf(entry) {
 export function historyTab(app) {
   const history = app.application.status?.history?.toReversed() ?? [];
   if (!history.length) return empty("back", "No history yet", "Each whole sync that succeeds is listed here.");
-  // A rollback pauses automation, which takes the permission to update.
-  const isPermitted = app.can.sync && (app.can.update || !app.summary.automated);
   const rows = history.map((entry, index) => {
-    const props = { shape: /** @type {const} */ ("back"), class: "small", ...needs(isPermitted) };
+    const props = { shape: /** @type {const} */ ("back"), class: "small", ...needs(app.can.rollback) };
     const back = !isObserving() && button("Roll back", () => openRollback(app.summary.id, entry), props);
     const cells = [revisionOf(entry), sourcesOf(entry), when(entry.deployedAt), initiator(entry.initiatedBy)];
     return tableRow(entry.id, `#${entry.id}`, ...cells, index ? back : tag("good", "Latest"));
