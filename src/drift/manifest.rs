@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use crate::model::key::ResourceKey;
-use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, LAST_APPLIED, PLUGINS, TOOL};
+use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, LAST_APPLIED, OUTBOX, PLUGINS, TOOL};
 
 /// What the server fills in. A manifest that was exported from a cluster still has these.
 const SERVER_SET: &[&str] = &[
@@ -24,8 +24,9 @@ pub fn prepare(manifest: Value, key: &ResourceKey) -> Value {
     let mut manifest = fold_string_data(manifest);
     if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
         if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
-            annotations
-                .retain(|name, _| ![LAST_APPLIED, ANNOUNCE, BASELINE, CLUSTER, PLUGINS, TOOL].contains(&name.as_str()));
+            annotations.retain(|name, _| {
+                ![LAST_APPLIED, ANNOUNCE, BASELINE, CLUSTER, OUTBOX, PLUGINS, TOOL].contains(&name.as_str())
+            });
         }
         let empty = |value: &Value| value.is_null() || value.as_object().is_some_and(|map| map.is_empty());
         metadata.retain(|name, value| !SERVER_SET.contains(&name.as_str()) && !empty(value));

@@ -63,8 +63,9 @@ impl Transition<'_> {
         let mut earlier = marks.commits.take();
         // A status can be edited, and must not lead the token to a repository that is not the app's.
         let own = Vec::from_iter(self.app.spec.all_sources().iter().map(|source| display_url(&source.repo_url)));
-        commits.retain(|commit| own.contains(&commit.repository));
-        earlier.iter_mut().for_each(|it| it.commits.retain(|commit| own.contains(&commit.repository)));
+        let is_own = |commit: &Commit| own.contains(&commit.repository) && is_commit(&commit.id);
+        commits.retain(is_own);
+        earlier.iter_mut().for_each(|it| it.commits.retain(is_own));
 
         let left = earlier.iter().filter(|it| it.state.is_pending()).flat_map(|it| it.commits.difference(&commits));
         let is_told =
@@ -122,13 +123,16 @@ impl Transition<'_> {
     }
 }
 
+fn is_commit(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn commits_of(state: &OperationState) -> BTreeSet<Commit> {
     state.sync_result.as_ref().map(|it| commits(&it.source, &it.sources, revisions(state))).unwrap_or_default()
 }
 
 fn commits(one: &ApplicationSource, many: &[ApplicationSource], revisions: Vec<String>) -> BTreeSet<Commit> {
     let sources = if many.is_empty() { std::slice::from_ref(one) } else { many };
-    let is_commit = |id: &str| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let pairs = sources.iter().zip(revisions).filter(|(source, id)| source.chart.is_empty() && is_commit(id));
     pairs.map(|(source, id)| Commit { repository: display_url(&source.repo_url), id }).collect()
 }

@@ -70,7 +70,7 @@ impl Entry {
         (!entry.to.is_empty()).then_some(entry)
     }
 
-    /// Git and tenants can set annotations too, but do not know the receiver's secret.
+    /// Tenants can set annotations too, but do not know the receiver's secret.
     pub fn is_sealed_for(&self, subject: &Subject, receiver: &Receiver) -> bool {
         self.to.get(&receiver.name) == Some(&self.seal(subject, receiver))
     }

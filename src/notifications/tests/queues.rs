@@ -40,6 +40,13 @@ fn the_outbox_is_read_and_written_as_released() {
 }
 
 #[test]
+fn git_cannot_set_an_outbox() {
+    let manifest = json!({"metadata": {"name": "shop", "annotations": {OUTBOX: "v1:{}", "own": "kept"}}});
+    let prepared = crate::drift::manifest::prepare(manifest, &subject("shop").key);
+    assert_eq!(prepared["metadata"]["annotations"], json!({"own": "kept"}));
+}
+
+#[test]
 fn an_outbox_keeps_only_a_commits_newest_state_and_a_flood_does_not_push_the_rest_out() {
     let mut outbox = Outbox::default();
     for (id, item) in
