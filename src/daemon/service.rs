@@ -1,8 +1,7 @@
-//! Starts the daemon's parts in order, keeps them fed, and stops them.
+//! Starts the daemon's parts in order, and stops them.
 
-use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,29 +9,26 @@ use parking_lot::RwLock;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use super::destination::Reach;
 use super::dispatch::Dispatcher;
+use super::election::Signals;
+use super::feeds::{follow_git, follow_settings};
 use super::fleet::Fleet;
 use super::folder::Folder;
 use super::install::{Home, install};
 use super::plugins::Plugins;
 use super::portal::Portal;
-use super::queue::{Priority, Queue};
-use super::roots::Roots;
-use super::{Daemon, Front};
-
-use super::election::Signals;
 use super::pushes::Pushes;
+use super::queue::Queue;
 use super::sets::Board;
 use super::settings::{Found, Settings};
+use super::{Daemon, Front, gauges};
 use crate::cluster::{ApiError, Cluster, Election, Gate, Leases};
 use crate::config::{Config, Mode, Replicas};
 use crate::download::Downloads;
 use crate::git::{self, Git};
-use crate::metrics::{Gauges, Metrics};
-use crate::model::application::IN_CLUSTER_SERVER;
+use crate::metrics::Metrics;
 use crate::plan::backoff::grow;
 use crate::render::{self, Renderer};
 use crate::task::Task;
@@ -241,97 +237,6 @@ impl Parts {
 
     fn report_gauges(&self, daemon: Option<&Arc<Daemon>>) {
         let (cluster, queue, daemon) = (self.cluster.clone(), self.queue.clone(), daemon.map(Arc::downgrade));
-        self.front.metrics.set_gauges(move || {
-            let daemon = daemon.as_ref().and_then(|it| it.upgrade());
-            let all = daemon.as_ref().map_or_else(Vec::new, |it| it.destinations.all());
-            let others = all.iter().filter(|it| !it.is_home()).filter_map(|it| match it.reach() {
-                Reach::NotAsked => None,
-                Reach::Up(version) => Some((it.server.clone(), Some(version))),
-                Reach::Down(_) => Some((it.server.clone(), None)),
-            });
-            let traffic = all.iter().filter(|it| !it.is_home()).map(|it| (it.server.clone(), it.cluster.tally()));
-            let is_driving = !cluster.gate.is_observing() && !cluster.gate.is_lapsed();
-            let share = if is_driving { cluster.gate.deal().share } else { Arc::default() };
-            Gauges {
-                traffic: traffic.chain([(IN_CLUSTER_SERVER.to_owned(), cluster.tally())]).collect(),
-                connected: cluster.is_reachable(),
-                machines: daemon.iter().flat_map(|it| it.workloads.census.count()).collect(),
-                other_clusters: others.collect(),
-                leader: cluster.gate.is_leader(),
-                replicas: share.replicas(),
-                driven: daemon.as_ref().map_or(0, |it| {
-                    it.home.apps.all().iter().filter(|app| share.covers(&it.home.apps.id(&app.key))).count()
-                }),
-                work: queue.depth(Priority::Work),
-                chores: queue.depth(Priority::Chore),
-                watched_kinds: all.iter().map(|it| it.store.watched_kinds()).sum(),
-            }
-        });
-    }
-}
-
-async fn follow_git(daemon: Arc<Daemon>, pushes: Arc<Pushes>, mut events: UnboundedReceiver<git::Event>) {
-    let mut batch = Vec::new();
-    // Commits that came during one triage share the next.
-    while events.recv_many(&mut batch, usize::MAX).await > 0 {
-        let mut moved = Vec::new();
-        for event in batch.drain(..) {
-            match event {
-                git::Event::Checked { apps } => apps.iter().for_each(|app| daemon.queue.wake(app, Priority::Work)),
-                git::Event::Moved { apps } => moved.extend(apps),
-            }
-        }
-        moved.sort();
-        moved.dedup();
-        if daemon.shared.is_some() {
-            // A guard here may wait for another replica to act on the same commit.
-            pushes.tell_others(&daemon.git.push_for(&moved));
-        }
-        moved.iter().filter_map(|name| name.strip_prefix(super::sets::PREFIX)).for_each(|set| daemon.sets.rouse(set));
-        if !moved.is_empty() {
-            let (fleet, git) = (daemon.fleet.clone(), daemon.git.clone());
-            daemon.on_trees(move || fleet.triage(&git, &moved)).await;
-        }
-    }
-}
-
-/// Keeps the settings, and the Applications that the config file lists, up to date.
-async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Arc<Config>>, front: Arc<Front>) {
-    let (mut roots, mut told, mut failures) = (Roots::default(), BTreeSet::new(), 0);
-    let mut term = None;
-    loop {
-        let settings = daemon.settings();
-        settings.notices.difference(&told).for_each(|notice| tracing::warn!("{notice}"));
-        told.clone_from(&settings.notices);
-        if std::mem::replace(&mut term, daemon.cluster.gate.term()) != term {
-            roots = Roots::default();
-        }
-        if daemon.cluster.gate.is_observing() || term.is_none() {
-            failures = 0;
-        } else if let Err(error) = roots.reconcile(&daemon).await {
-            tracing::error!(%error, "cannot write an Application that the config file lists; trying again");
-            failures += 1;
-        } else if let Err(error) = super::projects::release_unused(&daemon).await {
-            tracing::warn!(%error, "cannot let a deleted project go; trying again");
-            failures += 1;
-        } else {
-            failures = 0;
-        }
-        tokio::select! {
-            () = daemon.fleet.membership.notified() => continue,
-            () = sleep(grow(Duration::from_millis(500), 2, failures, Duration::from_secs(60))), if failures > 0 => continue,
-            () = daemon.home.changed.notified() => {}
-            Ok(()) = config.changed() => {}
-        }
-        let fresh =
-            Settings::new(config.borrow_and_update().clone(), &daemon.home.settings(), settings.argo.clone().ok());
-        daemon.git.configure(fresh.git.clone());
-        daemon.downloads.configure(fresh.git.clone());
-        front.set_secrets(fresh.webhook.clone());
-        daemon.adopt_clusters(&fresh.clusters);
-        *daemon.settings.write() = Arc::new(fresh);
-        daemon.sets.rouse_all();
-        daemon.workloads.rouse();
-        daemon.fleet.wake_all();
+        self.front.metrics.set_gauges(move || gauges::read(&cluster, &queue, daemon.as_ref().and_then(Weak::upgrade)));
     }
 }
