@@ -3,6 +3,7 @@
 pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 pub const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
 pub const REFRESH: &str = "argocd.argoproj.io/refresh";
+pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 pub const HOOK_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const HELM_HOOK_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 /// Keeps a finished hook in place until its result has been read.

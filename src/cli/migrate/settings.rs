@@ -5,8 +5,8 @@ use super::installation::Installation;
 use super::report::{Level, Report};
 use crate::daemon::settings::{ARGOCD_CM, Settings};
 use crate::model::live::annotation;
+use crate::model::names::SKIP_RECONCILE;
 
-const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 const NOTIFICATIONS_CM: &str = "argocd-notifications-cm";
 
 /// By how their keys in `argocd-cm` start.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::operation::{FAILED, SUCCEEDED, is_under_way, selects};
+use super::operation::{FAILED, SUCCEEDED, is_under_way};
 use super::view::{Setting, View};
 use super::{Pass, Stop, now, status};
 use crate::model::application::{
@@ -124,11 +124,11 @@ impl Pass<'_> {
             }
             return Ok(());
         }
-        let mut fates = self.prune_fates(setting, view, &options, &|key| sync.prune && selects(&sync, key)).await?;
+        let mut fates = self.prune_fates(setting, view, &options, &|key| sync.prune && sync.selects(key)).await?;
         if !sync.dry_run {
             self.note_hold(&fates, &view.resources);
         }
-        let held = self.check_changes(setting, view, &mut fates, &|key| selects(&sync, key)).await?;
+        let held = self.check_changes(setting, view, &mut fates, &|key| sync.selects(key)).await?;
         self.intend_to_leave(&fates);
         if !held.is_empty() {
             return self.stop_for(setting, &held).await;

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::definitions::{Unmigrated, due_definition};
 use super::dependencies::UNSEEN;
 use super::hooks::run_of;
-use super::operation::selects;
 use super::view::{Setting, View};
 use super::{Pass, Stop};
 use crate::cluster::Propagation;
@@ -66,12 +65,12 @@ impl<'a> Try<'a> {
     }
 
     pub fn waves(&self) -> Vec<Wave> {
-        let selected = self.view.desired.objects.values().filter(|wanted| selects(&self.sync, &wanted.key));
+        let selected = self.view.desired.objects.values().filter(|wanted| self.sync.selects(&wanted.key));
         waves(selected, &self.hooks(|phase| phase < Phase::SyncFail))
     }
 
     fn extras(&self) -> impl Iterator<Item = &Resource> {
-        self.view.resources.iter().filter(|it| it.wanted().is_none() && selects(&self.sync, &it.key))
+        self.view.resources.iter().filter(|it| it.wanted().is_none() && self.sync.selects(&it.key))
     }
 
     fn halt(&self, waits_for: Option<String>) -> Option<Halt> {
@@ -104,7 +103,7 @@ impl<'p> Pass<'p> {
     /// For a heal and a dry run, which wait for no health and make no hook.
     pub(super) async fn run_at_once(&mut self, it: &mut Try<'_>) -> Result<Option<Halt>, Stop> {
         self.ensure_current()?;
-        let plan = Plan::new(it.view.resources.iter().filter(|resource| selects(&it.sync, &resource.key)), it.fates);
+        let plan = Plan::new(it.view.resources.iter().filter(|resource| it.sync.selects(&resource.key)), it.fates);
         let mut report = self.executor(it).prepare_namespace().await?;
         report = self.executor(it).run(plan, report).await?;
         if it.sync.dry_run {

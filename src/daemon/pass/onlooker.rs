@@ -10,10 +10,9 @@ use super::view::{Setting, View};
 use super::{Pass, Stop};
 use crate::model::key::ResourceKey;
 use crate::model::meta::ObjectMeta;
+use crate::model::names::SKIP_RECONCILE;
 use crate::model::set;
 use crate::plan::resource::Resource;
-
-const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 
 /// A repository that takes longer holds up no deletion.
 const POLL_PATIENCE: Duration = Duration::from_secs(30);

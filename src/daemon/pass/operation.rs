@@ -42,16 +42,6 @@ pub fn is_under_way(state: &OperationState) -> bool {
     [RUNNING, TERMINATING].contains(&state.phase.as_str()) && state.finished_at.is_none()
 }
 
-pub fn selects(sync: &SyncOperation, key: &ResourceKey) -> bool {
-    sync.resources.is_empty() || sync.resources.iter().any(|entry| names(entry, key))
-}
-
-fn names(entry: &SyncOperationResource, key: &ResourceKey) -> bool {
-    key.is(&entry.group, &entry.kind)
-        && key.name == entry.name
-        && (entry.namespace.is_empty() || entry.namespace == key.namespace)
-}
-
 impl Pass<'_> {
     pub(super) fn running_operation(&self) -> Option<&OperationState> {
         self.draft
@@ -109,7 +99,7 @@ impl Pass<'_> {
     /// Why a person's operation cannot be run.
     pub(super) fn objection(&self, view: &View, operation: &Operation) -> Option<String> {
         let Some(sync) = &operation.sync else { return Some("the operation has no `sync`".to_owned()) };
-        let is_absent = |entry: &&SyncOperationResource| !view.resources.iter().any(|it| names(entry, &it.key));
+        let is_absent = |entry: &&SyncOperationResource| !view.resources.iter().any(|it| entry.names(&it.key));
         if let Some(outage) = view.read.outage.as_ref().filter(|_| !self.has_begun(operation)) {
             Some(outage.clone())
         } else if !sync.manifests.is_empty() {

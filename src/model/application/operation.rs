@@ -96,12 +96,15 @@ impl RetryStrategy {
 impl SyncOperation {
     /// Whether the sync is about this object.
     pub fn selects(&self, key: &ResourceKey) -> bool {
-        let names = |entry: &SyncOperationResource| {
-            key.is(&entry.group, &entry.kind)
-                && key.name == entry.name
-                && (entry.namespace.is_empty() || entry.namespace == key.namespace)
-        };
-        self.resources.is_empty() || self.resources.iter().any(names)
+        self.resources.is_empty() || self.resources.iter().any(|entry| entry.names(key))
+    }
+}
+
+impl SyncOperationResource {
+    pub fn names(&self, key: &ResourceKey) -> bool {
+        key.is(&self.group, &self.kind)
+            && key.name == self.name
+            && (self.namespace.is_empty() || self.namespace == key.namespace)
     }
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::daemon::observations::list;
 use crate::daemon::pass::course::Try;
-use crate::daemon::pass::operation::selects;
 use crate::daemon::pass::view::{Setting, View};
 use crate::daemon::pass::{Pass, Stop, status};
 use crate::drift::compare::Difference;
@@ -76,7 +75,7 @@ impl Pass<'_> {
         if it.sync.dry_run {
             return self.say("Would make the dry run that is asked for.".into());
         }
-        let chosen = it.view.resources.iter().filter(|resource| selects(&it.sync, &resource.key));
+        let chosen = it.view.resources.iter().filter(|resource| it.sync.selects(&resource.key));
         let plan = Plan::with(chosen.clone(), it.fates, it.sync.resources.is_empty());
         let is_sure =
             |it: &Resource| it.extra().is_some() || (it.needs_apply() && !self.notes.doubts.contains_key(&it.key));
