@@ -215,6 +215,14 @@ applicationSets:
   # Whether a git generator finds folders that start with a dot.
   #includeHiddenDirectories: true
 
+# Brokers, instances and bindings: see docs/services.md. While it is off, it installs and watches nothing.
+services:
+  enabled: false
+  # Those whose instances and bindings are acted on. Each is a glob.
+  namespaces: ['*']
+  # For one call to a broker.
+  timeout: 60s
+
 drift:
   # What a field means that someone added by hand: report, or outOfSync to count it as a difference too.
   additions: report

@@ -15,6 +15,7 @@ mod preview;
 mod render;
 
 mod sandbox;
+mod services;
 mod sets;
 mod support;
 mod syncs;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod cache;
 pub mod cluster;
 #[expect(dead_code, reason = "the tests of src/git use the rest")]
 pub mod git_http;

@@ -13,6 +13,7 @@ use crate::cluster::{Cluster, Gate};
 use crate::model::application::Application;
 use crate::model::tenancy;
 use crate::verbs::actions::{Action, Actor, Done};
+use crate::verbs::catalog::Listing;
 use crate::verbs::client::poll;
 pub use crate::verbs::client::{Client, decode};
 use crate::verbs::holds::{Held, Owner};
@@ -144,6 +145,14 @@ impl Link {
             (Owner::Set, Self::Server(remote)) => {
                 remote.post(&format!("sets/{}/confirm", segment(name)), &json!({"hold": hold})).await
             }
+        }
+    }
+
+    /// `None` if the service catalog is off.
+    pub async fn catalog(&self) -> anyhow::Result<Option<Vec<Listing>>> {
+        match self {
+            Self::Cluster(client) => Ok(client.catalog().await?),
+            Self::Server(remote) => remote.get("catalog").await,
         }
     }
 

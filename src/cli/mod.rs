@@ -1,6 +1,7 @@
 //! Arguments and printing. Results go to stdout and everything else to stderr.
 
 mod act;
+mod catalog;
 mod check;
 mod client;
 mod clusters;
@@ -71,6 +72,8 @@ enum Command {
     Resume(act::pause::ResumeArgs),
     /// Show the Machines of Cluster API beside their Nodes; exits with 1 if they differ
     Machines(machines::Args),
+    /// Show the services and plans that brokers offer
+    Catalog(catalog::Args),
     /// Look at the clusters that apps deploy to
     #[command(subcommand)]
     Clusters(clusters::Command),
@@ -141,6 +144,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Pause(args) => block_on(act::pause::pause(args)),
         Command::Resume(args) => block_on(act::pause::resume(args)),
         Command::Machines(args) => block_on(machines::run(args)),
+        Command::Catalog(args) => block_on(catalog::run(args)),
         Command::Clusters(clusters::Command::Diff(args)) => block_on(clusters::diff(args)),
         Command::Health(args) => health::run(&args),
         Command::Check(args) => check::run(&args),

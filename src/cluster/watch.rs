@@ -179,7 +179,7 @@ impl Watch {
     }
 
     /// The observer must want `key`, so that no event for it is dropped while its body is fetched.
-    pub(super) async fn find(&self, cluster: &Cluster, key: &ResourceKey) -> Found {
+    pub async fn find(&self, cluster: &Cluster, key: &ResourceKey) -> Found {
         match &*self.phase.borrow() {
             Phase::Listing | Phase::Gone => return Found::Pending,
             Phase::Failed(error) => return Found::Unknown(error.clone()),
@@ -200,7 +200,7 @@ impl Watch {
     }
 
     /// Drops a body that is no longer wanted.
-    pub(super) fn release(&self, key: &ResourceKey) {
+    pub fn release(&self, key: &ResourceKey) {
         let mut objects = self.objects.lock();
         if !self.observer.wants(key) && objects.bodies.remove(key) {
             objects.others.insert(self.hasher.hash_one(key));

@@ -30,6 +30,7 @@ api_structs! {
         plugins?: Plugins,
         clusters?: Clusters,
         application_sets?: ApplicationSets,
+        services?: super::services::Section,
         sync?: Syncing,
         health?: Health,
         prune?: Prune,
@@ -225,9 +226,10 @@ pub fn schema() -> Value {
 /// `mode` into `sync`, and a blank `secretFile` into no secret. Inside an application, null means absent, as usual.
 pub fn blanks(value: &Value, schema: &Value, field: &str) -> Vec<Problem> {
     // Without one of these lists, an entry is for everything.
-    let narrows = ["].apps", "].projects", "].namespaces", ".allowedProjects", ".clusterApiNamespaces"]
-        .iter()
-        .any(|list| field.ends_with(list));
+    let narrows =
+        ["].apps", "].projects", "].namespaces", ".allowedProjects", "services.namespaces", ".clusterApiNamespaces"]
+            .iter()
+            .any(|list| field.ends_with(list));
     let holds_more = (schema["type"] == "object" || schema["type"] == "array") && !narrows;
     match value {
         _ if schema.is_null() || field == "applications" => Vec::new(),

@@ -15,6 +15,7 @@ mod reload;
 mod render;
 mod resolve;
 mod roots;
+pub mod services;
 mod sets;
 mod syntax;
 #[cfg(test)]
@@ -57,6 +58,8 @@ pub struct Config {
     pub webhook_secret: Option<SecretString>,
     pub clusters: clusters::ClusterSettings,
     pub sets: SetSettings,
+    /// `None` while the service catalog is off.
+    pub services: Option<services::Services>,
     pub sync: Syncing,
     pub health_scripts: Vec<ScriptSource>,
     pub prune: PruneLimits,

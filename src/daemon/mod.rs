@@ -34,6 +34,7 @@ mod roles;
 mod roots;
 mod served;
 mod service;
+mod services;
 mod sets;
 pub mod settings;
 mod tenants;

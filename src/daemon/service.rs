@@ -128,6 +128,7 @@ impl Service {
             loops.spawn(super::sets::follow(daemon.clone()));
             loops.spawn(super::election::follow_terms(daemon.clone(), term));
             loops.spawn(super::workloads::follow(daemon.clone()));
+            loops.spawn(super::services::follow(daemon.clone(), front.config.clone()));
             loops.spawn(follow_settings(daemon.clone(), front.config.clone(), front.clone()));
             front.portal.get_or_init(|| Portal(daemon.clone()));
             front.set_ready();

@@ -13,7 +13,6 @@ mod range;
 mod registry;
 mod remote;
 mod revision;
-mod schedule;
 mod secret;
 mod settings;
 mod signature;
@@ -41,6 +40,7 @@ pub use self::signature::Keyring;
 pub use self::tree::Snapshot;
 pub use self::url::{RepoUrl, display_url, normalize_url};
 use self::worker::Shared;
+pub use crate::schedule::Urgency;
 
 /// A revision that an app follows.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -63,14 +63,6 @@ pub struct Lookup {
     pub error: Option<Arc<GitError>>,
     /// When the latest finished attempt began.
     pub checked: Option<Instant>,
-}
-
-/// Either way a poll begins after the request, whatever the back-off, and requests that pile up share one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Urgency {
-    Now,
-    /// At most one such poll a second for each repository.
-    Soon,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

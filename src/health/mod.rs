@@ -8,6 +8,7 @@ mod infrastructure;
 mod lua;
 mod pod;
 mod scripts;
+mod services;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -19,6 +20,7 @@ use serde_json::Value;
 pub use self::conventions::StatusSchema;
 pub use self::lua::Script;
 pub use self::scripts::Scripts;
+use crate::model;
 use crate::model::cluster_api::Object;
 use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
@@ -94,6 +96,8 @@ pub fn assess(object: &Value) -> Option<Health> {
     let key = ResourceKey::new(group, object.text("kind"), "", "");
     if cluster_api::covers(&key) {
         return Object::new(&key, || object.clone()).map(|it| cluster_api::judge(&it));
+    } else if group == model::services::GROUP && model::services::KINDS.contains(&key.kind.as_str()) {
+        return Some(services::judge(object));
     } else if is_leaving(object) {
         return Some(HealthCode::Progressing.because("Being deleted"));
     }

@@ -5,7 +5,7 @@
 //! Each of the `services` knows its own URLs and JSON. It reaches the network only through an `api`, which exists
 //! only for an `address` that the administrator allows, and it reads lists through `paging`.
 //!
-//! `post` and `statuses` carry notifications, with the same clients and logins.
+//! `post` and `statuses` carry notifications, with the same clients and logins. Calls to brokers use the clients too.
 
 mod address;
 mod answer;
@@ -31,6 +31,10 @@ use futures::future::BoxFuture;
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 
+pub use self::address::Base;
+pub use self::answer::Answer;
+pub use self::clients::{Clients, Trust};
+pub use self::limits::wait as asked_wait;
 pub use self::post::Undelivered;
 pub use self::statuses::{CommitStatus, Forge, ForgeKind, ForgeLogin, Verdict};
 use crate::git::GitHubApp;

@@ -1,4 +1,4 @@
-//! Checks Applications, AppProjects and plugins as they are written in a file, where nothing has pruned a misspelt field yet.
+//! Checks the kinds that we act on as they are written in a file, where nothing has pruned a misspelt field yet.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use super::problem::{Problem, Severity, closest, join};
 use super::project::{AppProject, AppProjectSpec};
 use super::set::{self, ApplicationSet};
 use super::shape::Reading;
-use super::{crd, duration, glob};
+use super::{crd, duration, glob, services};
 
 const KINDS: [&str; 3] = ["Application", "AppProject", "ApplicationSet"];
 
@@ -57,6 +57,7 @@ fn visit(value: &Value, at: &str, findings: &mut Findings) {
             reading.problems
         }
         (_, plugin::KIND) => ConfigManagementPlugin::read(value.clone()).problems,
+        (services::API_VERSION, kind) if services::KINDS.contains(&kind) => services::lint(kind, value),
         (api_version, kind) => near_miss(api_version, kind).into_iter().collect(),
     };
     findings.problems.extend(problems.into_iter().map(|found| Problem { field: join(at, &found.field), ..found }));
@@ -64,13 +65,17 @@ fn visit(value: &Value, at: &str, findings: &mut Findings) {
 
 /// A slip in `apiVersion` or `kind` would otherwise pass for some other project's kind.
 fn near_miss(api_version: &str, kind: &str) -> Option<Problem> {
-    if api_version == API_VERSION {
-        let is_slip = |known: &&str| strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 2;
-        return KINDS.into_iter().find(is_slip).map(|meant| Problem::error("kind", format!("did you mean `{meant}`?")));
-    }
-    let group = api_version.split('/').next().unwrap_or_default();
-    let is_ours = KINDS.contains(&kind) && closest(group, ["argoproj.io"]).is_some() && group.matches('.').count() < 2;
-    is_ours.then(|| Problem::error("apiVersion", format!("must be {API_VERSION}")))
+    let group_of = |api_version: &'_ str| api_version.split('/').next().unwrap_or_default().to_owned();
+    [(API_VERSION, KINDS), (services::API_VERSION, services::KINDS)].into_iter().find_map(|(ours, kinds)| {
+        if api_version == ours {
+            let is_slip = |known: &&str| strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 2;
+            let meant = kinds.into_iter().find(is_slip)?;
+            return Some(Problem::error("kind", format!("did you mean `{meant}`?")));
+        }
+        let group = group_of(api_version);
+        let is_near = closest(&group, [group_of(ours).as_str()]).is_some() && group.matches('.').count() < 2;
+        (kinds.contains(&kind) && is_near).then(|| Problem::error("apiVersion", format!("must be {ours}")))
+    })
 }
 
 fn application(value: &Value) -> Reading<Application> {

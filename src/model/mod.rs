@@ -24,6 +24,7 @@ pub mod random;
 pub mod redact;
 pub mod remembered;
 pub mod selector;
+pub mod services;
 pub mod set;
 pub mod shape;
 pub mod stamp;

@@ -74,6 +74,14 @@ pub const ADDITIONS: &str = "windlass.dev/additions";
 /// On an Application that the config file lists.
 pub const FROM_CONFIG: &str = "windlass.dev/from-config";
 
+/// On a ServiceBroker: each new value has its catalog fetched.
+pub const RELIST: &str = "windlass.dev/relist";
+/// On a broker, an instance or a binding: with `true`, its deletion asks nothing of the broker.
+pub const ABANDON: &str = "windlass.dev/abandon";
+/// On a binding's Secret: `v1:<the binding's id>:<checksum of the data>`.
+pub const BOUND_BY: &str = "windlass.dev/binding";
+
+pub const SERVICE_FINALIZER: &str = "windlass.dev/services";
 pub const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 
 /// Applies what git holds. Every other manager of ours starts with this name too.
@@ -84,3 +92,4 @@ pub const CONFIG_MANAGER: &str = "windlass-config";
 pub const CLI_MANAGER: &str = "windlass-cli";
 pub const PLUGIN_MANAGER: &str = "windlass-plugins";
 pub const SET_MANAGER: &str = "windlass-sets";
+pub const SERVICE_MANAGER: &str = "windlass-services";

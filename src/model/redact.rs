@@ -69,6 +69,35 @@ pub fn tool_message(text: &str, secrets: Vec<Vec<u8>>) -> String {
     url_logins(&without_values(&text, secrets.into_iter().chain(aliases)))
 }
 
+/// What a server said, without these values, and without any other that a name such as `password` leads.
+pub fn peer_message(text: &str, mut secrets: Vec<Vec<u8>>) -> String {
+    let is_quote = |c: char| "\"'\\".contains(c);
+    for (at, _) in text.match_indices(['=', ':']) {
+        let before = text[..at].trim_end_matches(|c| is_quote(c) || c == ' ');
+        let name = before.rsplit(|c: char| !(c.is_ascii_alphanumeric() || "_-".contains(c))).next().unwrap_or_default();
+        let rest = text[at + 1..].trim_start_matches([' ', '\\']);
+        let value = match rest.chars().next().filter(|c| is_quote(*c)) {
+            Some(quote) => rest[1..].split(quote).next().map(|it| it.trim_end_matches('\\')),
+            None => rest.split(|c: char| c.is_whitespace() || ",;&".contains(c)).next(),
+        };
+        secrets.extend(value.filter(|_| is_secret_name(name) || name.eq_ignore_ascii_case("pwd")).map(Vec::from));
+    }
+    let in_urls =
+        Vec::from_iter(secrets.iter().map(|it| String::from_iter(form_urlencoded::byte_serialize(it)).into()));
+    url_logins(&without_values(text, secrets.into_iter().chain(in_urls)))
+}
+
+/// Adds every text and number in a value that is secret as a whole.
+pub fn texts(value: &Value, found: &mut Vec<Vec<u8>>) {
+    match value {
+        Value::String(text) => found.push(text.as_str().into()),
+        Value::Number(number) => found.push(number.to_string().into()),
+        Value::Array(items) => items.iter().for_each(|item| texts(item, found)),
+        Value::Object(fields) => fields.values().for_each(|field| texts(field, found)),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
 /// Whether a Helm value or a variable of this name is likely to be a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.rsplit('.').next().unwrap_or(name).to_ascii_lowercase().replace(['_', '-'], "");

@@ -229,6 +229,8 @@ pub enum DriftClass {
     Deleted,
     // A field that git does not mention.
     Added,
+    // Its broker no longer offers the plan or the service of an instance.
+    Withdrawn,
 }
 
 impl DriftClass {
@@ -238,6 +240,7 @@ impl DriftClass {
             Self::Removed => "Removed",
             Self::Deleted => "Deleted",
             Self::Added => "Added",
+            Self::Withdrawn => "Withdrawn",
         }
     }
 }

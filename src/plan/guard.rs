@@ -13,6 +13,7 @@ use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::meta::Time;
 use crate::model::options::Options;
+use crate::model::services;
 use crate::model::state::{HeldObject, Hold};
 
 /// Why objects are to go.
@@ -20,7 +21,7 @@ use crate::model::state::{HeldObject, Hold};
 pub enum Cause {
     /// Git dropped them.
     Prune,
-    /// Their Application is being deleted. That is on purpose, so only a cluster and what asks for it are held.
+    /// Their Application is being deleted. That is on purpose, so only a cluster, a backing service and what asks for it are held.
     Cascade,
 }
 
@@ -75,7 +76,7 @@ pub struct Findings {
     pub maybe_moved: HashMap<ResourceKey, String>,
     /// ApplicationSets that would take too many apps with them, with how many.
     pub large_sets: HashMap<ResourceKey, usize>,
-    /// What Cluster API would lose with each.
+    /// The machines or backing services that would be lost with each.
     pub stakes: HashMap<ResourceKey, String>,
     /// Other apps may yet claim some of them.
     pub is_provisional: bool,
@@ -132,7 +133,8 @@ impl Guard<'_> {
         let mut ordered = open.clone();
         let is_cluster = |key: &ResourceKey| Role::of(key) == Some(Role::Cluster);
         ordered.sort_by_key(|Observed { live, .. }| {
-            (!is_cluster(&live.key), live.key.is_namespace() || live.key.is_crd(), &live.key)
+            let key = &live.key;
+            (!is_cluster(key), key.is_namespace() || key.is_crd(), !services::is_instance(key), key)
         });
         let cluster = ordered.first().map(|object| &object.live.key).filter(|key| is_cluster(key));
         let after_cluster = cluster.map(|key| format!("it goes only after {key}"));
@@ -143,7 +145,11 @@ impl Guard<'_> {
             // Putting a few back in git, or being unable to read them, must not let the rest slip under the limits.
             let earlier = large.get(&live.uid).map(|reason| (*reason).clone());
             let in_large_prune = earlier.is_some() || (too_many && !self.findings.is_provisional);
-            let shared = || after_cluster.clone().or(many.clone()).or(earlier);
+            // To unbind ends the credentials, and with some brokers all that their user owns.
+            let instance =
+                services::instance_of(live).filter(|key| objects.iter().any(|it: &HeldObject| it.object == *key));
+            let with_instance = instance.map(|key| format!("it goes only with {key}"));
+            let shared = || after_cluster.clone().or(with_instance).or(many.clone()).or(earlier);
             if let Some(reason) = self.reason(&live.key, options, &going).or_else(shared) {
                 going.remove(&live.key);
                 objects.push(HeldObject { object: live.key.clone(), uid: live.uid.clone(), reason, in_large_prune });
@@ -172,6 +178,7 @@ impl Guard<'_> {
             (Some(Role::ControlPlane), _) => {
                 return Some("it is a control plane, with all that its cluster stores".to_owned());
             }
+            _ if services::is_instance(key) => return Some("it is a backing service, with all its data".to_owned()),
             _ => {}
         }
         if self.cause == Cause::Cascade || !may_hold_something(key) {
@@ -220,7 +227,9 @@ pub fn may_hold_something(key: &ResourceKey) -> bool {
 
 /// Whether no option and no hook policy may delete it in order to make it again. A Machine is left to its budget.
 pub fn is_irreplaceable(key: &ResourceKey) -> bool {
-    may_hold_something(key) || (cluster_api::is_related(key) && Role::of(key) != Some(Role::Machine))
+    may_hold_something(key)
+        || services::is_instance(key)
+        || (cluster_api::is_related(key) && Role::of(key) != Some(Role::Machine))
 }
 
 /// What is held and how to go on, for a condition.

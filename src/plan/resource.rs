@@ -168,7 +168,7 @@ impl Resource {
     pub fn is_remade_by_each_sync(&self) -> bool {
         let asks = |wanted: &Wanted| wanted.options.is_on("Replace") && wanted.options.is_on("Force");
         matches!(&self.standing, Standing::Present(wanted, observed) if asks(wanted) && !observed.needs_adoption)
-            && !super::guard::may_hold_something(&self.key)
+            && !super::guard::is_irreplaceable(&self.key)
             && !cluster_api::is_related(&self.key)
     }
 

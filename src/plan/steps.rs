@@ -11,6 +11,7 @@ use super::waves::FirstUse;
 use crate::model::cluster_api::{Object, Role};
 use crate::model::key::ResourceKey;
 use crate::model::options::Options;
+use crate::model::services;
 use crate::model::state::Hold;
 
 /// The steps of one stage run side by side, and the stages one after another.
@@ -229,6 +230,8 @@ pub fn tier(key: &ResourceKey) -> u8 {
     match key.kind.as_str() {
         _ if key.is_namespace() || key.is_crd() => 0,
         _ if key.is("argoproj.io", "AppProject") => 2,
+        // An instance must not be taken for one of an unknown service while its broker is on its way.
+        _ if key.is(services::GROUP, services::BROKER) => 3,
         _ if !built_in => 4,
         "ServiceAccount"
         | "NetworkPolicy"

@@ -1,6 +1,7 @@
 //! What a person can see of an app and ask for it. The commands and the API share this.
 
 pub mod actions;
+pub mod catalog;
 pub mod client;
 pub mod diff;
 pub mod holds;

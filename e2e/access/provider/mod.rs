@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::browser::{Answer, Browser};
+use crate::support::cache;
 
 const PACKAGE: &str = include_str!("package.json");
 const SCRIPT: &str = include_str!("provider.mjs");
@@ -78,20 +79,14 @@ impl Drop for Provider {
 
 /// The script, beside its packages in the cache folder. They are installed on first use.
 fn installed() -> PathBuf {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = named.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
-    let folder = cache.join(format!("windlass/oidc-provider-{}", hex::encode(&Sha256::digest(PACKAGE)[..6])));
-    fs::create_dir_all(&folder).unwrap();
+    let folder = cache::installed("oidc-provider", PACKAGE, |folder| {
+        fs::write(folder.join("package.json"), PACKAGE).unwrap();
+        let flags = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"];
+        cache::succeed(Command::new("npm").arg("install").args(flags).current_dir(folder));
+    });
+    // Two tests may want it at once.
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
-    if !folder.join("complete").exists() {
-        fs::write(folder.join("package.json"), PACKAGE).unwrap();
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&folder);
-        let output = npm.output().expect("npm is on PATH");
-        assert!(output.status.success(), "npm install: {}", String::from_utf8_lossy(&output.stderr));
-        fs::write(folder.join("complete"), "").unwrap();
-    }
     let script = folder.join(format!("{}.mjs", hex::encode(&Sha256::digest(SCRIPT)[..6])));
     if !fs::read_to_string(&script).is_ok_and(|text| text == SCRIPT) {
         fs::write(&script, SCRIPT).unwrap();

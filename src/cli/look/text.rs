@@ -126,7 +126,13 @@ pub fn drift(all: &[Drifted<'_>]) -> String {
         let end = ended_at.map(|time| format!(" at {time}")).unwrap_or_default();
         let (what, state) = (class.as_str().to_lowercase(), format!("{state:?}").to_lowercase());
         let head = format!("{app}: {} {}", change.object, change.field);
-        let details = if *class == DriftClass::Deleted { String::new() } else { values(change, "  ") };
+        let details = match class {
+            DriftClass::Deleted => String::new(),
+            DriftClass::Withdrawn => {
+                format!("  its broker no longer offers {}\n", change.wanted.as_deref().unwrap_or_default())
+            }
+            _ => values(change, "  "),
+        };
         format!("{}\n  {what} at {time}{times}; {state}{end}\n{details}", head.trim_end())
     };
     all.iter().map(entry).collect()

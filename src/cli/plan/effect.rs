@@ -1,10 +1,11 @@
-//! What a change does beyond its object, to Machines and to the objects of a CRD, as far as git alone tells.
+//! What a change does beyond its object, to Machines, backing services and the objects of a CRD, as far as git alone tells.
 
 use super::report::{Action, FieldChange};
 use crate::model::cluster_api::Object;
 use crate::model::condition::summary;
 use crate::model::key::ResourceKey;
 use crate::model::manifest::Manifest;
+use crate::model::services;
 use crate::plan::crds::Update;
 use crate::plan::machines::{Change, effect, skew};
 
@@ -16,7 +17,9 @@ pub fn of(
     fields: &[FieldChange],
 ) -> Option<String> {
     let object = |manifest: &Manifest| Object::new(key, || manifest.to_value());
-    if action == Action::Delete {
+    if action == Action::Delete && services::is_instance(key) {
+        return Some("deletes a backing service with all its data, once it is confirmed".to_owned());
+    } else if action == Action::Delete {
         return object(after).map(|it| effect::of_deletion(&it));
     }
     let before = before.filter(|_| !fields.is_empty())?;

@@ -1,22 +1,26 @@
 //! Deletes an app's objects when the Application is deleted with Argo CD's resources finalizer. Only its hooks need git.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::farewell::is_hook_finalizer;
+use super::view::Setting;
 use super::{Pass, Stop, now, status};
-use crate::cluster::Propagation;
+use crate::cluster::{ApiError, Propagation};
 use crate::config::clusters::NoCluster;
 use crate::daemon::peers::Peers;
 use crate::daemon::sets::later_sibling;
 use crate::health::HealthCode;
 use crate::model::condition::{Condition, summary};
 use crate::model::key::ResourceKey;
+use crate::model::live::Live;
 use crate::model::names::RESOURCES_FINALIZER;
+use crate::model::services;
 use crate::plan::desired::Desired;
 use crate::plan::guard::{Cause, Findings};
 use crate::plan::hooks::Phase;
 use crate::plan::machines::removal;
-use crate::plan::resource::Resource;
+use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left, OTHER_APPS, Plan, candidates, spare};
 use crate::sync::execute::Executor;
 
@@ -108,8 +112,8 @@ impl Pass<'_> {
             return Ok(());
         }
         let estate = self.estate_for_deletions(&setting, &resources, &doomed, Cause::Cascade).await?;
-        let stakes =
-            estate.iter().flatten().flat_map(|it| removal::stakes(&resources, &doomed, it, |_| false)).collect();
+        let mut stakes = services_inside(&setting, &doomed).await?;
+        stakes.extend(estate.iter().flatten().flat_map(|it| removal::stakes(&resources, &doomed, it, |_| false)));
         let findings = Findings { maybe_moved: peers.maybe_moved, stakes, ..Findings::default() };
         let guard = self.guard(Cause::Cascade, &resources, &setting.options, &findings, "");
         let mut fates = Fates::judged(&resources, sort_out(), &guard);
@@ -172,4 +176,19 @@ impl Pass<'_> {
         status::set_health(&mut self.draft.status, HealthCode::Progressing, now());
         Ok(())
     }
+}
+
+/// The Namespaces that would take a backing service with them which is not to go itself. A prune looks at all that they hold.
+async fn services_inside(setting: &Setting, doomed: &[&Observed]) -> Result<HashMap<ResourceKey, String>, ApiError> {
+    let (cluster, mut stakes) = (&setting.destination.cluster, HashMap::new());
+    for key in doomed.iter().map(|it| &it.live.key).filter(|key| key.is_namespace()) {
+        let stays = |it: &Live| !it.deleting && doomed.iter().all(|going| going.live.key != it.key);
+        let stake = match cluster.list_any_version(&services::gvk(services::INSTANCE), &key.name).await {
+            Ok(all) => all.into_iter().find(stays).map(|it| format!("it holds {}, a backing service", it.key)),
+            Err(error) if error.is_outage() => return Err(error),
+            Err(error) => Some(format!("its backing services cannot be listed: {error}")),
+        };
+        stakes.extend(stake.map(|stake| (key.clone(), stake)));
+    }
+    Ok(stakes)
 }

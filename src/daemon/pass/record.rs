@@ -9,7 +9,9 @@ use crate::drift::compare::Difference;
 use crate::drift::log::{self, Sighting};
 use crate::model::condition::Condition;
 use crate::model::key::ResourceKey;
+use crate::model::live::Live;
 use crate::model::names::DAEMON_MANAGER;
+use crate::model::services::{self, Instance};
 use crate::model::state::{self, ApplicationState, DriftClass, DriftState, FieldChange, StateStatus};
 use crate::notifications::news;
 use crate::plan::guard;
@@ -134,6 +136,7 @@ impl Pass<'_> {
                     let differences =
                         observed.differences.iter().filter(|it| it.class == DriftClass::Added || is_drift(&it.change));
                     sightings.extend(differences.chain(&observed.additions).map(sighting));
+                    sightings.extend(withdrawal(&observed.live));
                 }
                 Standing::Missing(_) | Standing::Unserved(_) => {
                     let change = FieldChange { object: key.clone(), ..Default::default() };
@@ -148,4 +151,15 @@ impl Pass<'_> {
         }
         sightings
     }
+}
+
+/// An instance whose plan or service has left the catalog. No sync can put that right.
+fn withdrawal(live: &Live) -> Option<Sighting> {
+    let Instance { status, .. } = services::is_instance(&live.key).then(|| live.decode().ok()).flatten()?;
+    let condition = status.conditions.iter().find(|it| it.r#type == services::WITHDRAWN)?;
+    let (field, pin) =
+        if condition.reason == "PlanRemoved" { ("spec.plan", status.plan) } else { ("spec.service", status.service) };
+    let (object, wanted) = (live.key.clone(), Some(json!(pin.name).to_string()));
+    let change = FieldChange { object, field: field.to_owned(), wanted, ..FieldChange::default() };
+    Some(Sighting { change, class: DriftClass::Withdrawn, time: Some(condition.last_transition_time) })
 }

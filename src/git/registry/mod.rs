@@ -13,11 +13,11 @@ use parking_lot::Condvar;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::commit::Commit;
-use super::schedule::Schedule;
 use super::settings::Access;
 use super::tree::GitTree;
 use super::url::Location;
 use super::{Event, GitError, Lookup, RepoUrl, Settings, Target, Urgency};
+use crate::schedule::Schedule;
 
 pub struct Registry {
     settings: Settings,

@@ -8,9 +8,9 @@ use super::{Job, Key, Registry, RepoId, Slot};
 use crate::git::commit::{Commit, Submodule};
 use crate::git::error::Failure;
 use crate::git::known::Answers;
-use crate::git::schedule::Outcome;
 use crate::git::tree::{GitTree, MAX_DEPTH};
 use crate::git::{Event, GitError, Lookup, Target, revision};
+use crate::schedule::Outcome;
 
 /// Each one may cost a thread and a connection, and a repository's content decides how many there are.
 const MAX_SUBMODULES_PER_PROJECT: usize = 1000;

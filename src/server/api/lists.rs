@@ -147,6 +147,15 @@ pub async fn machines(visit: Visit, Query(which): Query<WhichCluster>) -> Answer
     reply(Report::join(visible))
 }
 
+/// For whoever has an app to declare a service in.
+pub async fn catalog(visit: Visit) -> Answer {
+    if !visit.caller.may(Need::See, Subject::Installation).await && visit.entries(Owner::App).await?.is_empty() {
+        return reply(json!([]));
+    }
+    let read = async { visit.portal.client().catalog().await.map_err(ReadError::from) };
+    reply(in_time(visit.shared.catalog.get((), read)).await?.as_ref())
+}
+
 pub async fn plugins(visit: Visit) -> Answer {
     let may = visit.caller.may(Need::See, Subject::Installation).await;
     reply(if may { visit.portal.plugins() } else { Vec::new() })

@@ -23,6 +23,7 @@ use crate::daemon::portal::children::Child;
 use crate::daemon::portal::machines::Workload;
 use crate::daemon::portal::overview::Overview;
 use crate::model::key::ResourceKey;
+use crate::verbs::catalog::Listing;
 
 struct Shared {
     front: Arc<Front>,
@@ -31,6 +32,7 @@ struct Shared {
     /// By the app's UID and project, and the parent.
     searches: Recent<(String, String, ResourceKey), Vec<Child>>,
     workloads: Recent<(), Option<Vec<Workload>>>,
+    catalog: Recent<(), Option<Vec<Listing>>>,
 }
 
 pub fn routes(front: Arc<Front>) -> Router {
@@ -53,6 +55,7 @@ pub fn routes(front: Arc<Front>) -> Router {
         .route("/holds", get(lists::holds))
         .route("/drift", get(lists::drift))
         .route("/machines", get(lists::machines))
+        .route("/catalog", get(lists::catalog))
         .route("/plugins", get(lists::plugins))
         .route("/repositories", get(lists::repositories))
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; docs/api.md lists them"))
@@ -62,6 +65,7 @@ pub fn routes(front: Arc<Front>) -> Router {
             overview: Mutex::default(),
             searches: Recent::new(),
             workloads: Recent::new(),
+            catalog: Recent::new(),
         }));
     Router::new().nest("/api/v1", routes)
 }

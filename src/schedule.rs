@@ -1,8 +1,6 @@
-//! When a repository is polled next. The caller supplies the time.
+//! When a repository or a broker is polled next. The caller supplies the time.
 
 use std::time::{Duration, Instant};
-
-use super::Urgency;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -12,6 +10,14 @@ const SOON_GAP: Duration = Duration::from_secs(1);
 /// Anyone may be able to send webhooks. A burst is served at once, and a flood at this pace.
 const HINT_GAP: Duration = Duration::from_millis(500);
 const HINT_BURST: u32 = 20;
+
+/// Either way a poll begins after the request, whatever the back-off, and requests that pile up share one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Now,
+    /// At most one such poll a second for each repository.
+    Soon,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
