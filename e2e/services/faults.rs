@@ -49,7 +49,9 @@ fn parameters_are_checked_and_no_secret_reaches_a_status_or_the_log() {
     rig.declare("Binding", "shop", json!({"instanceRef": {"name": "orders"}}));
 
     peer.set(json!({"rules": [answer("^DELETE", 99, 422, &format!("{password} is in use"))]}));
-    rig.cluster.delete(&rig.service_path("Binding", "shop"));
+    // The garbage collector takes the Secret at once.
+    let arguments = ["delete", "servicebinding", "shop", "--cascade=foreground", "--wait=false", "-n", &rig.live];
+    rig.cluster.kubectl(&arguments, "");
     seen.extend([instance, rig.stands("Binding", "shop", "UnbindFailed", "((hidden) is in use)")]);
     let all = json!(seen).to_string() + &rig.daemon.log();
     assert!(![KEY, PASSWORD, "hush", &password].iter().any(|secret| all.contains(secret)), "{all}");
@@ -109,4 +111,22 @@ fn a_broker_that_hangs_holds_up_only_its_own_objects() {
     );
     ids.sort();
     assert_eq!(Vec::from_iter(slow.has("instances").as_object().unwrap().keys().cloned()), ids);
+}
+
+#[test]
+fn an_update_that_got_no_answer_is_undone_when_git_is() {
+    let (rig, peer) = (rig("services-doubt"), Peer::start(offering(postgresql(&["small", "large"]))));
+    rig.add_broker("databases", &peer);
+    let declare = |plan| rig.declare("Instance", "orders", json!({"service": "postgresql", "plan": plan}));
+    declare("small");
+    let instance = rig.stands("Instance", "orders", "Provisioned", "");
+    peer.set(json!({"rules": [with(answer("^PATCH", 99, 504, "the gateway gave up"), json!({"works": true}))]}));
+    declare("large");
+    rig.stands("Instance", "orders", "UpdateFailed", "the gateway gave up");
+    peer.set(json!({"rules": [answer("^PATCH", 99, 500, "not now")]}));
+    declare("small");
+    rig.stands("Instance", "orders", "UpdateFailed", "not now");
+    assert_eq!(peer.set(json!({"rules": []}))["instances"][id(&instance)]["plan"], "l");
+    rig.stands("Instance", "orders", "Provisioned", "plan small");
+    assert_eq!(peer.has("instances")[id(&instance)]["plan"], "s");
 }

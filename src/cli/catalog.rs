@@ -60,7 +60,8 @@ pub async fn run(Args { service, broker, relist, timeout, output, cluster }: Arg
         all.retain(|listing| !listing.services.is_empty());
         ensure!(!all.is_empty(), "there is no service {name:?}; on offer: {known}");
     }
-    let nothing = format!("No broker is registered in namespace {}.", link.namespace());
+    let unless = if matches!(link, Link::Server(_)) { ", or you may see no app and so no catalog" } else { "" };
+    let nothing = format!("No broker is registered in namespace {}{unless}.", link.namespace());
     output.print(&all, &nothing, if service.is_some() { details } else { overview })?;
     // The last good list must not pass for a new one.
     ensure!(!relist || failing.is_empty(), "{}", failing.join("; ").replace(char::is_control, " "));

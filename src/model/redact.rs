@@ -16,6 +16,7 @@ pub const HIDDEN: &str = "(hidden)";
 /// A shorter value is hidden only where it stands alone, or it would shred every word that has its letters.
 const SHORTEST_WORD: usize = 4;
 const MOST_FORMS: usize = 5000;
+const MOST_NAMED: usize = 20;
 
 /// A field's value as it may be shown. `fields` are the names that lead to it from the object's root.
 pub fn field_value(key: &ResourceKey, fields: &[&str], value: &Value) -> Value {
@@ -72,15 +73,20 @@ pub fn tool_message(text: &str, secrets: Vec<Vec<u8>>) -> String {
 /// What a server said, without these values, and without any other that a name such as `password` leads.
 pub fn peer_message(text: &str, mut secrets: Vec<Vec<u8>>) -> String {
     let is_quote = |c: char| "\"'\\".contains(c);
-    for (at, _) in text.match_indices(['=', ':']) {
-        let before = text[..at].trim_end_matches(|c| is_quote(c) || c == ' ');
-        let name = before.rsplit(|c: char| !(c.is_ascii_alphanumeric() || "_-".contains(c))).next().unwrap_or_default();
+    let is_of_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let names = text.match_indices(['=', ':']).filter(|(at, _)| {
+        let before = text[..*at].trim_end_matches(|c| is_quote(c) || c == ' ');
+        let name = before.rsplit(|c| !is_of_name(c)).next().unwrap_or_default();
+        is_secret_name(name) || name.eq_ignore_ascii_case("pwd")
+    });
+    for (count, (at, _)) in names.enumerate() {
         let rest = text[at + 1..].trim_start_matches([' ', '\\']);
         let value = match rest.chars().next().filter(|c| is_quote(*c)) {
+            _ if count == MOST_NAMED => return HIDDEN.to_owned(),
             Some(quote) => rest[1..].split(quote).next().map(|it| it.trim_end_matches('\\')),
             None => rest.split(|c: char| c.is_whitespace() || ",;&".contains(c)).next(),
         };
-        secrets.extend(value.filter(|_| is_secret_name(name) || name.eq_ignore_ascii_case("pwd")).map(Vec::from));
+        secrets.extend(value.map(Vec::from));
     }
     let in_urls =
         Vec::from_iter(secrets.iter().map(|it| String::from_iter(form_urlencoded::byte_serialize(it)).into()));

@@ -179,6 +179,7 @@ impl Guard<'_> {
                 return Some("it is a control plane, with all that its cluster stores".to_owned());
             }
             _ if services::is_instance(key) => return Some("it is a backing service, with all its data".to_owned()),
+            _ if services::is_broker(key) => return Some("it is a broker, which instances may need".to_owned()),
             _ => {}
         }
         if self.cause == Cause::Cascade || !may_hold_something(key) {
@@ -229,6 +230,7 @@ pub fn may_hold_something(key: &ResourceKey) -> bool {
 pub fn is_irreplaceable(key: &ResourceKey) -> bool {
     may_hold_something(key)
         || services::is_instance(key)
+        || services::is_broker(key)
         || (cluster_api::is_related(key) && Role::of(key) != Some(Role::Machine))
 }
 

@@ -231,7 +231,7 @@ pub fn tier(key: &ResourceKey) -> u8 {
         _ if key.is_namespace() || key.is_crd() => 0,
         _ if key.is("argoproj.io", "AppProject") => 2,
         // An instance must not be taken for one of an unknown service while its broker is on its way.
-        _ if key.is(services::GROUP, services::BROKER) => 3,
+        _ if services::is_broker(key) => 3,
         _ if !built_in => 4,
         "ServiceAccount"
         | "NetworkPolicy"

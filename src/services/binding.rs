@@ -6,15 +6,14 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::credentials::{self, Target};
-use super::exchange::{Request, digest};
-use super::operation;
 use super::parameters::{self, Gathered};
 use super::protocol::{Effect, Fault, Reply};
 use super::round::{End, Memory, Report, Round, State, now, validate};
 use super::world::Reader;
+use super::{digest, operation};
 use crate::cluster::ApiError;
 use crate::model::live::Live;
-use crate::model::services::{Action, BindingSpec, Broker, INSTANCE, Instance, Operation, Record};
+use crate::model::services::{Action, BindingSpec, INSTANCE, Instance, Operation, Record};
 
 /// What a broker may answer with besides credentials. They are Cloud Foundry's.
 const UNUSED: [&str; 3] = ["syslog_drain_url", "route_service_url", "volume_mounts"];
@@ -38,13 +37,21 @@ async fn step(round: &mut Round<'_, Record>, spec: &BindingSpec) -> Result<(), E
         // A broker may know no more of the plan that the instance has left.
         (round.status.service, round.status.plan) = (instance.status.service.clone(), instance.status.plan.clone());
     }
-    let (target, mut parameters) =
+    let (target, parameters) =
         (Target::find(round, spec).await?, Gathered::read(round.reader, spec.parameters()).await?);
-    parameters.secrets.extend(target.values());
+    let (values, record) = (target.values(), &mut round.status);
+    if target.is_intact() && !record.created {
+        // The Secret was written, and the status was not. Pods may have these credentials, so they must not be revoked.
+        (record.created, record.has_credentials, record.operation) = (true, !values.is_empty(), None);
+    }
+    let is_in_sight = parameters.ensure_whole().is_ok() && (target.is_intact() || !record.has_credentials);
+    round.memory.secrets.add(values.into_iter().chain(parameters.secrets.clone()));
+    round.memory.secrets.note_sight(is_in_sight);
+    round.memory.credentials.take_if(|(id, _)| *id != round.status.id);
     if let Some(operation) = round.unfinished() {
-        return round.resume(operation, parameters.secrets).await;
+        return round.resume(operation).await;
     } else if round.live.deleting && !round.status.id.is_empty() && !round.status.broker.is_empty() {
-        return round.remove(Action::Delete, parameters.secrets).await;
+        return round.remove().await;
     } else if round.live.deleting {
         target.delete(round).await?;
         return Err(End::Release);
@@ -71,8 +78,8 @@ async fn step(round: &mut Round<'_, Record>, spec: &BindingSpec) -> Result<(), E
     } else if round.memory.credentials.is_none() && !target.is_intact() {
         return restore(round, parameters).await;
     }
-    if let Some(data) = round.memory.credentials.clone() {
-        target.write(round, &data).await?;
+    if let Some((_, data)) = &round.memory.credentials {
+        target.write(round, data).await?;
         round.memory.credentials = None;
     }
     Err(at_rest(round, &target.name).into())
@@ -85,7 +92,10 @@ fn usable(instance: Option<Instance>, spec: &BindingSpec, record: &Record) -> Re
     match instance {
         Some(it) if record.created && it.status.id == record.instance_id => Ok(it),
         other if !record.id.is_empty() && other.as_ref().is_none_or(|it| it.status.id != record.instance_id) => {
-            Err(State::Stalled.because("InstanceGone", format!("the instance that it was made for is gone; {REBIND}")))
+            Err(State::Stalled.because(
+                "InstanceGone",
+                format!("{name} is not the instance that it was made for, or is gone; {REBIND}"),
+            ))
         }
         None => wait("does not exist in this namespace"),
         Some(it) if it.metadata.deletion_timestamp.is_some() => wait("is being deleted"),
@@ -122,19 +132,19 @@ async fn copy(round: &mut Round<'_, Record>, spec: &BindingSpec, instance: &Inst
     let source = instance.spec.user_provided.as_ref().map(|it| it.secret_ref.name.as_str()).filter(|it| !it.is_empty());
     let secret = if let Some(name) = source { round.reader.secret(name).await? } else { None };
     let missing = || State::Working.because("SecretMissing", "waiting for the Secret that its instance names");
-    round.memory.credentials = Some(credentials::of_secret(&*secret.ok_or_else(missing)?));
+    let data = credentials::of_secret(&*secret.ok_or_else(missing)?);
     if !round.status.created {
         (round.status.id, round.status.created) = (round.live.uid.clone(), true);
     }
+    round.memory.credentials = Some((round.status.id.clone(), data));
     Ok(())
 }
 
-async fn request(round: &Round<'_, Record>, parameters: Gathered) -> Result<Request, End> {
+async fn body(round: &Round<'_, Record>, parameters: Gathered) -> Result<Value, End> {
     parameters.ensure_whole()?;
-    let Record { service, plan, .. } = &round.status;
     let mut body = json!({
-        "service_id": service.id,
-        "plan_id": plan.id,
+        "service_id": round.status.service.id,
+        "plan_id": round.status.plan.id,
         // A namespace is the nearest that Kubernetes has to what the protocol calls an app.
         "bind_resource": {"app_guid": round.uid_of(&round.live.key.namespace).await?},
         "context": round.context().await?,
@@ -142,8 +152,7 @@ async fn request(round: &Round<'_, Record>, parameters: Gathered) -> Result<Requ
     if !parameters.values.is_empty() {
         body["parameters"] = parameters.values.into();
     }
-    let operation = Operation { plan: plan.clone(), parameters: parameters.stamps, ..Operation::default() };
-    Ok(Request { operation, body: Some(body), secrets: parameters.secrets })
+    Ok(body)
 }
 
 async fn bind(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<(), End> {
@@ -154,12 +163,15 @@ async fn bind(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<(),
         return Err(State::Stalled.because("NotBindable", message).into());
     }
     parameters.ensure_whole()?;
-    let schemas = parameters::schemas_of(&broker, &record.plan.id).await;
+    let operation =
+        Operation { plan: record.plan.clone(), parameters: parameters.stamps.clone(), ..Operation::default() };
+    round.await_retry(&broker, &operation)?;
+    let schemas = parameters::schemas_of(&broker, &operation.plan.id).await;
     parameters::check(round.reader, &broker, schemas.bind, &parameters.values).await?;
     round.status.retrievable = service.is_some_and(|it| it.bindings_retrievable);
-    let request = request(round, parameters).await?;
+    let body = body(round, parameters).await?;
     // An answer of "it exists" that has no credentials does not say that there are none.
-    match round.send(&broker, request).await? {
+    match round.send(&broker, operation, Some(body)).await? {
         Some(reply) if reply.code == 201 || (reply.code == 200 && reply.field("credentials").is_object()) => {
             take(round, &reply);
         }
@@ -170,16 +182,15 @@ async fn bind(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<(),
 
 /// Gets the credentials of a binding that exists. Pods may be using them, so no failure here leads to a deletion.
 async fn restore(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<(), End> {
-    let broker: Arc<Broker> = round.broker()?;
-    let stamp = round.stamp(&broker, &Operation::default());
-    round.await_retry(&stamp)?;
+    let broker = round.broker()?;
+    let stamp = round.await_retry(&broker, &Operation { action: Action::Update, ..Operation::default() })?;
     let answer = if round.status.retrievable {
-        round.call(&broker, Method::GET, None, Request { secrets: parameters.secrets, ..Request::default() }).await?
+        round.call(&broker, Method::GET, None, None).await?
     } else {
-        let request = request(round, parameters).await?;
+        let body = body(round, parameters).await?;
         // From an outdated copy, this could make a binding again that has been deleted.
         round.save().await?;
-        round.call(&broker, Method::PUT, None, request).await?
+        round.call(&broker, Method::PUT, None, Some(body)).await?
     };
     let has_credentials = |reply: &Reply| match reply.field("credentials") {
         Value::Null => round.status.retrievable && !round.status.has_credentials && reply.body.is_some(),
@@ -203,7 +214,9 @@ async fn restore(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<
 fn take(round: &mut Round<'_, Record>, reply: &Reply) {
     let data = credentials::of_broker(reply.field("credentials"));
     round.status.has_credentials = !data.is_empty();
-    round.memory.credentials = Some(data);
+    round.memory.credentials = Some((round.status.id.clone(), data));
+    round.memory.secrets = reply.secrets.clone();
+    round.memory.secrets.note_sight(true);
     round.status.expires_at = serde_json::from_value(reply.field("metadata")["expires_at"].clone()).ok();
     let is_given = |name: &&str| ![Value::Null, json!([]), json!("")].contains(reply.field(name));
     round.status.unused = UNUSED.into_iter().filter(is_given).map(str::to_owned).collect();

@@ -149,6 +149,12 @@ async fn leave(round: &Round<'_, BrokerStatus>) -> Result<Report, End> {
     if users.is_empty() {
         return Err(End::Release);
     }
-    Ok(State::Working
-        .because("InUse", format!("it goes once these have gone: {}. {}", summary(&users), round.way_out())))
+    Ok(State::Working.because(
+        "InUse",
+        format!(
+            "it goes once these have gone: {}. {}; they go on when it is registered again",
+            summary(&users),
+            round.way_out()
+        ),
+    ))
 }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::exchange::digest;
+use super::digest;
 use super::round::{Report, Round, State};
 use crate::cluster::{ApiError, Patch, Propagation};
 use crate::model::fields::Fields;

@@ -1,4 +1,4 @@
-//! What instances and bindings share: sending a request once its id is stored, polling for its end, and retrying.
+//! What instances and bindings share: sending a request once its id is stored, and polling for its end.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,33 +6,21 @@ use std::time::{Duration, Instant};
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::operation::{Attempt, after};
 use super::protocol::{self, Call, Effect, Fault, Reply, Verdict};
 use super::round::{End, Report, Round, State, now};
 use crate::cluster::ApiError;
 use crate::model::key::ResourceKey;
-use crate::model::services::{Action, BINDING, Broker, GROUP, Operation, Record};
+use crate::model::services::{self, Action, BINDING, Broker, Operation, Record};
 
 /// For a plan that states no `maximum_polling_duration`.
 const LONGEST_OPERATION: Duration = Duration::from_secs(24 * 3600);
-const POLL_GAPS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
-
-/// What a request carries.
-#[derive(Default)]
-pub struct Request {
-    pub operation: Operation,
-    pub body: Option<Value>,
-    pub secrets: Vec<Vec<u8>>,
-}
-
-pub fn digest(value: &Value) -> String {
-    hex::encode(&Sha256::digest(value.to_string())[..8])
-}
+const SHORTEST_GAP: Duration = Duration::from_millis(500);
+const LONGEST_GAP: Duration = Duration::from_secs(30);
 
 impl Round<'_, Record> {
-    fn is_binding(&self) -> bool {
+    pub fn is_binding(&self) -> bool {
         self.live.key.kind == BINDING
     }
 
@@ -60,95 +48,40 @@ impl Round<'_, Record> {
         Ok(context)
     }
 
-    /// A request about this object. `tail` is what follows its path.
+    /// A request about this object. With `poll`, for the operation of that key.
     pub async fn call(
         &self,
         broker: &Broker,
         method: Method,
-        tail: Option<&str>,
-        Request { operation, body, secrets }: Request,
+        poll: Option<&str>,
+        body: Option<Value>,
     ) -> Result<Result<Reply, Fault>, ApiError> {
         let Record { id, instance_id, service, plan, .. } = &self.status;
         let mut path = match self.is_binding() {
             true => vec!["service_instances", instance_id, "service_bindings", id],
             false => vec!["service_instances", id],
         };
-        path.extend(tail);
-        let mut query = Vec::new();
+        path.extend(poll.map(|_| "last_operation"));
+        let mut query =
+            if body.is_none() { vec![("service_id", &*service.id), ("plan_id", &*plan.id)] } else { Vec::new() };
         query.extend((method != Method::GET).then_some(("accepts_incomplete", "true")));
-        query.extend(
-            body.is_none().then_some([("service_id", &*service.id), ("plan_id", &*plan.id)]).into_iter().flatten(),
-        );
-        query.extend(Some(("operation", &*operation.key)).filter(|(_, key)| !key.is_empty()));
-        protocol::send(self.reader, broker, Call { method, path, query, body, secrets }).await
-    }
-
-    /// Stands for all that a person can change to have a failed request sent again at once.
-    pub fn stamp(&self, broker: &Broker, operation: &Operation) -> String {
-        let parameters = if self.live.deleting { None } else { Some((&operation.plan.id, &operation.parameters)) };
-        let broker = (broker.metadata.generation, &broker.status.relisted);
-        digest(&json!([self.metadata.generation, self.live.deleting, parameters, broker]))
-    }
-
-    /// Ends the round if this request has failed, and is not due again.
-    pub fn await_retry(&mut self, stamp: &str) -> Result<(), Report> {
-        let Some(failure) = self.status.failure.clone().filter(|it| it.request == stamp) else { return Ok(()) };
-        if failure.retry_at.is_some_and(|time| !self.awaits(time)) {
-            return Ok(());
-        }
-        let mut message = failure.message;
-        let reason = match &self.status.operation {
-            Some(Operation { action: Action::Mitigate, note, .. }) => {
-                let trouble = if note.is_empty() { String::new() } else { format!(": {note}") };
-                message += &format!("; what that may have left is not removed yet{trouble}");
-                self.words(Action::Mitigate).1
-            }
-            _ if self.live.deleting => self.words(Action::Delete).1,
-            _ if self.status.created => self.words(Action::Update).1,
-            _ => self.words(Action::Create).1,
-        };
-        message += if failure.retry_at.is_some() { ". It is tried again" } else { ". It is not tried again as it is" };
-        if self.live.deleting {
-            message += &format!(". {}", self.way_out());
-        }
-        Err(if failure.lasting { State::Stalled } else { State::Working }.because(reason, message))
-    }
-
-    /// The reasons for an action under way, and for its failure.
-    fn words(&self, action: Action) -> (&'static str, &'static str) {
-        match (action, self.is_binding()) {
-            (Action::Create, false) => ("Provisioning", "ProvisionFailed"),
-            (Action::Create, true) => ("Binding", "BindFailed"),
-            (Action::Update, false) => ("Updating", "UpdateFailed"),
-            (Action::Update, true) => ("Restoring", "CredentialsLost"),
-            (Action::Delete, false) => ("Deprovisioning", "DeprovisionFailed"),
-            (Action::Delete, true) => ("Unbinding", "UnbindFailed"),
-            (Action::Mitigate, _) => ("RemovingOrphan", "RemovingOrphan"),
-        }
-    }
-
-    fn progress(&self, operation: &Operation) -> Report {
-        let note = Some(operation.note.as_str()).filter(|it| !it.is_empty()).unwrap_or("waiting for the broker");
-        let failure = self.status.failure.as_ref();
-        // A retry must not make an object that keeps failing look as if it were on its way.
-        let state = if failure.is_some_and(|it| it.lasting) { State::Stalled } else { State::Working };
-        let before = failure.map(|it| format!(" (before that, {})", it.message)).unwrap_or_default();
-        state.because(self.words(operation.action).0, format!("{note}{before}"))
+        query.extend(poll.filter(|key| !key.is_empty()).map(|key| ("operation", key)));
+        protocol::send(self.reader, broker, Call { method, path, query, body, secrets: self.memory.secrets.clone() })
+            .await
     }
 
     /// Stores the operation, with an id if it has none, and only then sends its request. Gives the answer if it was
     /// a good one.
-    pub async fn send(&mut self, broker: &Broker, mut request: Request) -> Result<Option<Reply>, End> {
-        let action = request.operation.action;
-        let stamp = match &self.status.failure {
-            Some(failure) if action == Action::Mitigate && !self.live.deleting => failure.request.clone(),
-            _ => self.stamp(broker, &request.operation),
-        };
-        self.await_retry(&stamp)?;
+    pub async fn send(
+        &mut self,
+        broker: &Broker,
+        operation: Operation,
+        body: Option<Value>,
+    ) -> Result<Option<Reply>, End> {
+        let (action, stamp) = (operation.action, self.await_retry(broker, &operation)?);
+        let operation = Operation { since: now(), note: String::new(), ..operation };
+        let is_first = self.status.operation.as_ref().is_none_or(|it| it.action != action);
         self.status.failure.take_if(|it| it.request != stamp);
-        request.operation.since = now();
-        let (operation, is_first) =
-            (request.operation.clone(), self.status.operation.as_ref().is_none_or(|it| it.action != action));
         if self.status.id.is_empty() {
             self.status.id = uuid::Uuid::new_v4().to_string();
         }
@@ -164,71 +97,73 @@ impl Round<'_, Record> {
         };
         let answer = match self.obstacle(action).await? {
             Some(fault) => Err(fault),
-            None => self.call(broker, method, None, request).await?,
+            None => self.call(broker, method, None, body).await?,
         };
         let verdict = answer.as_ref().map_or_else(|fault| Verdict::Failed(fault.clone()), |it| it.to_request(action));
         let reply = answer.ok().filter(|_| matches!(verdict, Verdict::Done | Verdict::Accepted(_)));
-        self.memory.poll_at =
-            Some(Instant::now() + reply.as_ref().and_then(|it| it.retry_after).unwrap_or(POLL_GAPS.0));
-        let attempt = Attempt { operation, is_first, is_binding: self.is_binding(), request: &stamp, now: now() };
-        attempt.settle(&mut self.status, verdict);
+        let gap = reply.as_ref().and_then(|it| it.retry_after).unwrap_or(SHORTEST_GAP);
+        self.memory.poll_at = Some(Instant::now() + gap);
+        self.settle(operation, is_first, &stamp, verdict);
         Ok(reply)
+    }
+
+    fn settle(&mut self, operation: Operation, is_first: bool, request: &str, verdict: Verdict) {
+        let (id, action, is_binding) = (self.status.id.clone(), operation.action, self.is_binding());
+        Attempt { operation, is_first, is_binding, request, now: now() }.settle(&mut self.status, verdict);
+        if self.status.id.is_empty() && action != Action::Create {
+            tracing::info!(object = %self.live.key, broker = self.status.broker, id, "the broker no longer has it");
+        }
     }
 
     /// What the watches may not show yet, and would make this request do harm.
     async fn obstacle(&self, action: Action) -> Result<Option<Fault>, ApiError> {
-        let cluster = &self.reader.world.cluster;
-        if action == Action::Create && self.is_binding() {
+        let is_going = async |key: &ResourceKey, version| {
+            Ok::<_, ApiError>(self.reader.world.cluster.get(key, version).await?.is_none_or(|it| it.deleting))
+        };
+        match (action, services::instance_of(&self.live)) {
             // Our id is stored, so an instance that is deleted after this look waits for us.
-            let Some(instance) = crate::model::services::instance_of(&self.live) else { return Ok(None) };
-            let is_going = cluster.get(&instance, &self.live.version).await?.is_none_or(|it| it.deleting);
-            return Ok(is_going.then(|| Fault::passing(Effect::None, "its instance is being deleted".into())));
-        } else if action != Action::Delete {
-            return Ok(None);
+            (Action::Create, Some(instance)) => {
+                let is_going = is_going(&instance, &self.live.version).await?;
+                Ok(is_going.then(|| Fault::passing(Effect::None, "its instance is being deleted".into())))
+            }
+            // Deleting a CRD deletes all of its objects, which nobody does in order to lose every database.
+            (Action::Delete, _) => {
+                let name = format!("{}s.{}", self.live.key.kind.to_lowercase(), services::GROUP);
+                let definition = ResourceKey::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name);
+                let why = || format!("the CRD {name} is being deleted, so its broker is not asked to delete anything");
+                Ok(is_going(&definition, "v1").await?.then(|| Fault::lasting(Effect::None, why())))
+            }
+            _ => Ok(None),
         }
-        // Deleting a CRD deletes all of its objects, which nobody does in order to lose every database.
-        let name = format!("{}s.{GROUP}", self.live.key.kind.to_lowercase());
-        let definition = ResourceKey::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name);
-        let is_going = cluster.get(&definition, "v1").await?.is_none_or(|it| it.deleting);
-        let why = || format!("the CRD {name} is being deleted, so its broker is not asked to delete anything");
-        Ok(is_going.then(|| Fault::lasting(Effect::None, why())))
     }
 
-    /// Asks how an accepted operation stands. Returns only if it has ended.
-    pub async fn poll(&mut self, operation: Operation, secrets: Vec<Vec<u8>>) -> Result<(), End> {
+    /// Asks how an accepted operation stands, or ends the round if that is not due.
+    async fn poll(&mut self, operation: Operation) -> Result<(), End> {
         if let Some(due) = self.memory.poll_at.filter(|due| Instant::now() < *due) {
             self.wake_at(due);
-            let mut report = self.progress(&operation);
-            if self.live.deleting && operation.action != Action::Delete {
-                report.message += &format!("; it is deleted once that has ended. {}", self.way_out());
-            }
-            return Err(report.into());
+            return Err(self.progress(&operation).into());
         }
         let broker = self.broker()?;
-        let request = Request { operation: operation.clone(), body: None, secrets };
-        let answer = self.call(&broker, Method::GET, Some("last_operation"), request).await?;
+        let answer = self.call(&broker, Method::GET, Some(&operation.key), None).await?;
         let mut verdict =
-            answer.as_ref().map_or_else(|it| Verdict::Pending(it.message.clone()), |it| it.to_poll(operation.action));
+            answer.as_ref().map_or_else(|it| Verdict::Unclear(it.message.clone()), |it| it.to_poll(&operation));
         let plan = if operation.plan.id.is_empty() { &self.status.plan } else { &operation.plan };
         let plan = broker.status.service(&self.status.service.id).and_then(|service| service.plan(&plan.id));
         let stated = plan.map(|it| it.maximum_polling_seconds).filter(|seconds| *seconds > 0);
         let longest = stated.map_or(LONGEST_OPERATION, |seconds| Duration::from_secs(seconds.into()));
-        if let Verdict::Pending(note) = &verdict
+        if let Verdict::Pending(note) | Verdict::Unclear(note) = &verdict
             && now() >= after(operation.since, longest)
         {
             let message = format!("the broker has not finished within {longest:?} ({note})");
             verdict = Verdict::Failed(Fault::lasting(Effect::Unknown, message));
         }
         let age = Timestamp::now().duration_since(operation.since.0).unsigned_abs();
-        let gap = answer.ok().and_then(|it| it.retry_after).unwrap_or((age / 4).clamp(POLL_GAPS.0, POLL_GAPS.1));
+        let gap = answer.ok().and_then(|it| it.retry_after).unwrap_or((age / 4).clamp(SHORTEST_GAP, LONGEST_GAP));
         self.memory.poll_at = Some(Instant::now() + gap);
-        let stamp =
-            self.status.failure.as_ref().map_or_else(|| self.stamp(&broker, &operation), |it| it.request.clone());
         // Only a binding that the broker will hand over can be made this way.
         self.status.retrievable |= self.is_binding() && operation.action == Action::Create;
-        let attempt =
-            Attempt { operation, is_first: false, is_binding: self.is_binding(), request: &stamp, now: now() };
-        attempt.settle(&mut self.status, verdict);
+        let stamp = self.stamp(&broker, &operation);
+        self.settle(operation, true, &stamp, verdict);
         Ok(())
     }
 
@@ -237,17 +172,15 @@ impl Round<'_, Record> {
         self.status.operation.clone().filter(|it| it.accepted || it.action == Action::Mitigate)
     }
 
-    pub async fn resume(&mut self, operation: Operation, secrets: Vec<Vec<u8>>) -> Result<(), End> {
-        if operation.accepted {
-            self.poll(operation, secrets).await
-        } else {
-            self.remove(Action::Mitigate, secrets).await
+    pub async fn resume(&mut self, operation: Operation) -> Result<(), End> {
+        match operation.accepted {
+            true => self.poll(operation).await,
+            false => self.send(&*self.broker()?, operation, None).await.map(drop),
         }
     }
 
-    pub async fn remove(&mut self, action: Action, secrets: Vec<Vec<u8>>) -> Result<(), End> {
-        let request = Request { operation: Operation { action, ..Operation::default() }, body: None, secrets };
-        self.send(&*self.broker()?, request).await.map(drop)
+    pub async fn remove(&mut self) -> Result<(), End> {
+        self.resume(Operation { action: Action::Delete, ..Operation::default() }).await
     }
 
     /// Ends the round, and the object, if a person has given up on it.

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::catalog::choice::{self, Choice};
-use super::exchange::Request;
 use super::parameters::{self, Gathered};
 use super::round::{End, Memory, Round, State, condition, validate};
 use super::world::Reader;
@@ -29,10 +28,12 @@ async fn step(round: &mut Round<'_, Record>, spec: &InstanceSpec) -> Result<(), 
     let withdrawal = round.broker().ok().and_then(|broker| choice::follow(&mut round.status, &broker.status));
     round.notices = Vec::from_iter(withdrawal.map(|(reason, message)| condition(WITHDRAWN, true, reason, &message)));
     let parameters = Gathered::read(round.reader, spec.parameters()).await?;
+    round.memory.secrets.add(parameters.secrets.clone());
+    round.memory.secrets.note_sight(parameters.ensure_whole().is_ok());
     if let Some(operation) = round.unfinished() {
-        return round.resume(operation, parameters.secrets).await;
+        return round.resume(operation).await;
     } else if round.live.deleting {
-        return leave(round, parameters).await;
+        return leave(round).await;
     }
     validate(spec)?;
     if !round.status.id.is_empty() && spec.user_provided.is_some() != round.status.broker.is_empty() {
@@ -43,21 +44,37 @@ async fn step(round: &mut Round<'_, Record>, spec: &InstanceSpec) -> Result<(), 
     if let Some(provided) = &spec.user_provided {
         return provide(round, &provided.secret_ref.name).await;
     }
-    let choice = choice::choose(spec, &round.status, &round.reader.brokers())?;
+    let choice = if round.status.id.is_empty() {
+        choice::choose(spec, &round.status, &round.reader.brokers())?
+    } else {
+        round.reader.ignore_brokers();
+        choice::keep(spec, &round.status, round.broker()?)?
+    };
     (round.status.broker, round.status.service) = (choice.broker.metadata.name.clone(), choice.service.clone());
     if round.status.id.is_empty() || choice.plan.id == round.status.plan.id {
         round.status.plan = choice.plan.clone();
     }
     parameters.ensure_whole()?;
-    let Record { created, plan, parameters: stamps, operation, .. } = &round.status;
-    let request = match (created, operation) {
-        (false, _) => creation(round, &choice, parameters).await?,
-        (true, None) if plan.id == choice.plan.id && *stamps == parameters.stamps => return Err(at_rest(round)),
-        (true, _) => update(round, &choice, parameters).await?,
+    let record = &round.status;
+    let is_current = record.plan.id == choice.plan.id && record.parameters == parameters.stamps;
+    if record.created && is_current && !is_in_doubt(record) {
+        return Err(at_rest(round));
+    }
+    let (action, plan) = (if record.created { Action::Update } else { Action::Create }, choice.plan.clone());
+    let operation = Operation { action, plan, parameters: parameters.stamps.clone(), ..Operation::default() };
+    round.await_retry(&choice.broker, &operation)?;
+    let body = match action {
+        Action::Create => creation(round, &choice, parameters).await?,
+        _ => update(round, &choice, parameters).await?,
     };
-    let url = round.send(&choice.broker, request).await?.map(|reply| reply.text("dashboard_url"));
+    let url = round.send(&choice.broker, operation, Some(body)).await?.map(|reply| reply.text("dashboard_url"));
     url.into_iter().filter(|url| !url.is_empty()).for_each(|url| round.status.dashboard_url = url);
     Ok(())
+}
+
+/// An operation that is stored and not accepted may have been sent.
+fn is_in_doubt(record: &Record) -> bool {
+    record.in_doubt || record.operation.is_some()
 }
 
 fn at_rest(round: &mut Round<'_, Record>) -> End {
@@ -72,7 +89,7 @@ fn at_rest(round: &mut Round<'_, Record>) -> End {
     })
 }
 
-async fn creation(round: &Round<'_, Record>, choice: &Choice, parameters: Gathered) -> Result<Request, End> {
+async fn creation(round: &Round<'_, Record>, choice: &Choice, parameters: Gathered) -> Result<Value, End> {
     let schemas = parameters::schemas_of(&choice.broker, &choice.plan.id).await;
     parameters::check(round.reader, &choice.broker, schemas.create, &parameters.values).await?;
     let context = round.context().await?;
@@ -86,30 +103,24 @@ async fn creation(round: &Round<'_, Record>, choice: &Choice, parameters: Gather
     if !parameters.values.is_empty() {
         body["parameters"] = parameters.values.into();
     }
-    let operation = Operation { plan: choice.plan.clone(), parameters: parameters.stamps, ..Operation::default() };
-    Ok(Request { operation, body: Some(body), secrets: parameters.secrets })
+    Ok(body)
 }
 
-/// It names only what changes: a broker may refuse any mention of a plan that it has withdrawn.
-async fn update(round: &Round<'_, Record>, choice: &Choice, parameters: Gathered) -> Result<Request, End> {
-    let (record, plan) = (&round.status, choice.plan.clone());
+async fn update(round: &Round<'_, Record>, choice: &Choice, parameters: Gathered) -> Result<Value, End> {
+    let (record, plan) = (&round.status, &choice.plan);
     let mut body = json!({"service_id": record.service.id, "previous_values": {"plan_id": record.plan.id}});
-    // An earlier update that got no answer may have been made.
-    let mut before = vec![(&record.plan, &record.parameters)];
-    before.extend(record.operation.as_ref().map(|it| (&it.plan, &it.parameters)));
-    if before.iter().any(|(earlier, _)| earlier.id != plan.id) {
+    // A broker may refuse any mention of a plan that it has withdrawn.
+    if plan.id != record.plan.id || (is_in_doubt(record) && round.notices.is_empty()) {
         body["plan_id"] = plan.id.as_str().into();
     }
-    let has_news = before.iter().any(|(_, stamps)| **stamps != parameters.stamps);
-    if has_news || !parameters.values.is_empty() {
+    if !parameters.values.is_empty() || !record.parameters.is_empty() || is_in_doubt(record) {
         let schemas = parameters::schemas_of(&choice.broker, &plan.id).await;
         let values = parameters.for_update(&record.parameters, &schemas);
         parameters::check(round.reader, &choice.broker, schemas.update, &values).await?;
         body["parameters"] = values.into();
     }
     body["context"] = round.context().await?;
-    let operation = Operation { action: Action::Update, plan, parameters: parameters.stamps, ..Operation::default() };
-    Ok(Request { operation, body: Some(body), secrets: parameters.secrets })
+    Ok(body)
 }
 
 async fn provide(round: &mut Round<'_, Record>, secret: &str) -> Result<(), End> {
@@ -122,7 +133,7 @@ async fn provide(round: &mut Round<'_, Record>, secret: &str) -> Result<(), End>
     Err(State::Ready.because("Provided", format!("its credentials are in the Secret {secret}")).into())
 }
 
-async fn leave(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<(), End> {
+async fn leave(round: &mut Round<'_, Record>) -> Result<(), End> {
     if round.status.id.is_empty() {
         return Err(End::Release);
     }
@@ -137,5 +148,5 @@ async fn leave(round: &mut Round<'_, Record>, parameters: Gathered) -> Result<()
     } else if round.status.broker.is_empty() {
         return Err(End::Release);
     }
-    round.remove(Action::Delete, parameters.secrets).await
+    round.remove().await
 }

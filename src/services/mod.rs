@@ -12,8 +12,10 @@ mod exchange;
 mod instance;
 mod operation;
 mod parameters;
+mod progress;
 mod protocol;
 mod round;
+mod secrets;
 mod world;
 
 use std::collections::HashMap;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 
 use self::round::Memory;
@@ -86,4 +89,9 @@ async fn work(world: Arc<World>, key: ResourceKey, bell: Arc<Notify>) {
         memory.wake_at = Some(Instant::now() + grow(Duration::from_millis(100), 2, failures, Duration::from_secs(60)));
         failures += 1;
     }
+}
+
+/// Stored, so it must stay as it is.
+fn digest(value: &serde_json::Value) -> String {
+    hex::encode(&Sha256::digest(value.to_string())[..8])
 }

@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// A request, as it was sent or is being polled for.
 pub struct Attempt<'a> {
     pub operation: Operation,
-    /// No earlier request for this operation can have arrived.
+    /// The verdict is about the only request for this operation that can have arrived.
     pub is_first: bool,
     pub is_binding: bool,
     /// For [`Failure::request`].
@@ -27,34 +27,57 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     pub fn settle(self, record: &mut Record, verdict: Verdict) {
         match verdict {
-            Verdict::Done => self.succeed(record),
+            // The broker may not have got to the request that timed out. Under a new id, it would make a second one.
+            Verdict::Gone if self.operation.action == Action::Mitigate && record.in_doubt => {
+                record.operation = Some(self.follow_up(Action::Create));
+                self.back_off(record);
+            }
+            Verdict::Done | Verdict::Gone => self.succeed(record),
             Verdict::Accepted(key) => {
                 record.operation = Some(Operation { accepted: true, key, since: self.now, ..self.operation });
             }
-            Verdict::Pending(note) => record.operation = Some(Operation { note, ..self.operation }),
+            Verdict::Pending(note) => {
+                record.operation = Some(Operation { note, unclear_since: None, ..self.operation })
+            }
+            Verdict::Unclear(note) => {
+                let unclear_since = self.operation.unclear_since.or(Some(self.now));
+                record.operation = Some(Operation { note, unclear_since, ..self.operation });
+            }
             Verdict::Exists(fault) if self.is_first => self.fail(record, fault),
             // Our earlier request got through, with other parameters. A binding holds nothing, and cannot be updated.
             Verdict::Exists(fault) if self.is_binding => {
                 self.fail(record, Fault { effect: Effect::Debris, is_lasting: false, ..fault });
             }
-            Verdict::Exists(_) => record.operation.iter_mut().for_each(|earlier| earlier.accepted = true),
+            Verdict::Exists(_) => {
+                let polled = |earlier| Operation { accepted: true, presumed: true, since: self.now, ..earlier };
+                record.operation = record.operation.take().map(polled);
+            }
             Verdict::Failed(fault) => self.fail(record, fault),
         }
     }
 
+    /// Another operation about the same plan and parameters.
+    fn follow_up(&self, action: Action) -> Operation {
+        let Operation { plan, parameters, .. } = self.operation.clone();
+        Operation { action, since: self.now, plan, parameters, ..Operation::default() }
+    }
+
+    fn back_off(&self, record: &mut Record) {
+        record.failure.iter_mut().for_each(|it| it.retry_at = Some(after(self.now, pause(it.count))));
+    }
+
     fn succeed(self, record: &mut Record) {
-        let Operation { action, plan, parameters, .. } = self.operation;
-        record.operation = None;
-        match action {
+        (record.operation, record.in_doubt) = (None, false);
+        match self.operation.action {
             Action::Create | Action::Update => {
                 (record.created, record.unusable, record.failure) = (true, false, None);
-                (record.plan, record.parameters) = (plan, parameters);
+                (record.plan, record.parameters) = (self.operation.plan, self.operation.parameters);
             }
             Action::Delete => (record.id, record.created, record.failure) = Default::default(),
             Action::Mitigate => {
                 // A broker need not take an id twice.
                 record.id.clear();
-                record.failure.iter_mut().for_each(|it| it.retry_at = Some(after(self.now, pause(it.count))));
+                self.back_off(record);
             }
         }
     }
@@ -62,22 +85,24 @@ impl Attempt<'_> {
     fn fail(self, record: &mut Record, fault: Fault) {
         let (action, cause) = (self.operation.action, record.failure.as_ref().map(|it| it.message.clone()));
         let mut failure = failure(record.failure.as_ref(), &fault, self.request, self.now);
-        let mitigation = |note| Operation { action: Action::Mitigate, since: self.now, note, ..Operation::default() };
         match (action, fault.effect) {
             (Action::Create, Effect::Unknown | Effect::Debris) => {
-                record.operation = Some(mitigation(String::new()));
+                record.operation = Some(self.follow_up(Action::Mitigate));
+                // An error in answer to a repeated request says nothing of the first. A second such error is
+                // more likely about the id.
+                record.in_doubt = fault.effect == Effect::Unknown || (!self.is_first && !record.in_doubt);
                 failure.retry_at = Some(after(self.now, fault.retry_after.unwrap_or_default()));
             }
             (Action::Create, Effect::None) if self.is_first => (record.id, record.operation) = Default::default(),
             // The earlier request still has to be settled.
             (Action::Create, Effect::None | Effect::Unreadable) => {}
-            (Action::Update, Effect::Unknown | Effect::Unreadable) => {
-                record.operation = Some(Operation { accepted: false, key: String::new(), ..self.operation });
+            (Action::Update, effect) => {
+                record.in_doubt |= !self.is_first || matches!(effect, Effect::Unknown | Effect::Unreadable);
+                record.operation = None;
             }
-            (Action::Update, Effect::None) if !self.is_first && !fault.is_lasting => {}
-            (Action::Update | Action::Delete, _) => record.operation = None,
+            (Action::Delete, _) => record.operation = None,
             (Action::Mitigate, _) => {
-                record.operation = Some(mitigation(fault.message));
+                record.operation = Some(Operation { note: fault.message, ..self.follow_up(Action::Mitigate) });
                 failure.message = cause.unwrap_or(failure.message);
             }
         }

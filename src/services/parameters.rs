@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::catalog::schemas::{self, Schemas};
-use super::exchange::digest;
+use super::digest;
 use super::round::{End, Report, State};
 use super::world::Reader;
 use crate::cluster::ApiError;
@@ -69,7 +69,8 @@ impl Gathered {
 
     fn add(&mut self, values: Map<String, Value>, salt: &str) {
         for (name, value) in values {
-            if self.stamps.insert(name.clone(), digest(&json!([salt, value]))).is_some() {
+            let source = if salt.is_empty() { String::new() } else { format!("@{}", digest(&json!(salt))) };
+            if self.stamps.insert(name.clone(), digest(&json!([salt, value])) + &source).is_some() {
                 self.refuse(format!("the parameter {name} is given twice; keep one"));
             }
             self.values.insert(name, value);
@@ -91,7 +92,10 @@ impl Gathered {
         let is_spent = |name: &String| {
             let is_first_only =
                 !schemas.update.is_null() && declares(&schemas.create, name) && !declares(&schemas.update, name);
-            is_first_only && before.get(name) == self.stamps.get(name)
+            // A Secret that was made again has another salt, and then nothing shows a change.
+            let source = |stamp: &'_ str| stamp.split_once('@').map(|(_, source)| source.to_owned());
+            let is_same = |(a, b): (&String, &String)| a == b || source(a) != source(b);
+            is_first_only && before.get(name).zip(self.stamps.get(name)).is_some_and(is_same)
         };
         self.values.clone().into_iter().filter(|(name, _)| !is_spent(name)).collect()
     }
@@ -114,26 +118,16 @@ pub async fn check(reader: Reader<'_>, broker: &Broker, schema: Value, values: &
     if schema.is_null() {
         return Ok(());
     }
-    // The schema is the broker's, so one that takes long to apply does so in the broker's own lanes.
-    let (lane, values) =
-        (reader.world.lanes(&broker.metadata.name).acquire_owned().await, Value::Object(values.clone()));
-    let faults = blocking(move || {
+    let lane = reader.world.lanes(&broker.metadata.name).checks.clone().acquire_owned().await;
+    let values = Value::Object(values.clone());
+    let found = blocking(move || {
         let _lane = lane;
-        faults(&schema, &values)
+        schemas::faults(&schema, &values)
     });
-    faults.await.map_err(|why| State::Stalled.because("InvalidParameters", why).into())
-}
-
-/// It quotes no value.
-fn faults(schema: &Value, values: &Value) -> Result<(), String> {
-    let validator = schemas::compile(schema).map_err(|why| format!("the plan's schema cannot be used: {why}"))?;
-    let describe = |error: jsonschema::ValidationError<'_>| {
-        format!("parameters{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
+    let why = match found.await {
+        Ok(faults) if faults.is_empty() => return Ok(()),
+        Ok(faults) => format!("{}; `windlass catalog SERVICE` shows what it takes", summary(&faults)),
+        Err(why) => format!("the plan's schema cannot be used, as {why}"),
     };
-    let faults = Vec::from_iter(validator.iter_errors(values).map(describe));
-    if faults.is_empty() {
-        Ok(())
-    } else {
-        Err(format!("{}; `windlass catalog SERVICE` shows what it takes", summary(&faults)))
-    }
+    Err(State::Stalled.because("InvalidParameters", why).into())
 }

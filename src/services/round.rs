@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::secrets::Secrets;
 use super::world::Reader;
 use crate::cluster::{ApiError, Patch, Writer};
 use crate::model::condition::{shorten, summary};
@@ -27,8 +28,9 @@ pub struct Memory {
     pub wake_at: Option<Instant>,
     /// No poll is sent before this.
     pub poll_at: Option<Instant>,
-    /// A binding's, until they are in its Secret. A broker may give them only once.
-    pub credentials: Option<BTreeMap<String, String>>,
+    pub secrets: Secrets,
+    /// With the binding's id, until they are in its Secret. A broker may give them only once.
+    pub credentials: Option<(String, BTreeMap<String, String>)>,
     /// A broker's.
     pub relists: Option<Schedule>,
     /// The version of a broker's login Secret at the last attempt.
@@ -140,7 +142,11 @@ impl<'a, Status: Default + Heading + Serialize + DeserializeOwned> Round<'a, Sta
     pub fn way_out(&self) -> String {
         let key = &self.live.key;
         let (kind, name, namespace) = (key.kind.to_lowercase(), &key.name, &key.namespace);
-        format!("To abandon it, run `kubectl annotate {kind}.{} {name} -n {namespace} {ABANDON}=true`", key.group)
+        let first = if self.live.deleting { "" } else { "delete it and " };
+        format!(
+            "To abandon it, {first}run `kubectl annotate {kind}.{} {name} -n {namespace} {ABANDON}=true`",
+            key.group
+        )
     }
 
     /// From here on, the object cannot go without us.
@@ -157,20 +163,22 @@ impl<'a, Status: Default + Heading + Serialize + DeserializeOwned> Round<'a, Sta
     /// that what it has decided is not out of date. An edit of the spec does not stand in the way.
     pub async fn save(&mut self) -> Result<(), ApiError> {
         let change = json!({"op": "add", "path": "/status", "value": self.status});
-        let test = |path: &str, value: &Value| json!({"op": "test", "path": path, "value": value});
-        let patch = match &self.stored {
-            Value::Null => Patch::IfUnchanged(vec![change]),
-            stored => {
-                Patch::Operations(vec![test("/metadata/uid", &json!(self.live.uid)), test("/status", stored), change])
+        loop {
+            match self.writer().of_status().patch(&self.latest, Patch::IfUnchanged(vec![change.clone()])).await {
+                Err(conflict) if conflict.is_conflict() => {
+                    let now = self.reader.world.cluster.get(&self.live.key, &self.live.version).await?;
+                    let is_edit =
+                        |now: &Live| now.uid == self.live.uid && now.resource_version != self.latest.resource_version;
+                    let now = now.filter(|now| is_edit(now) && now.to_value()["status"] == self.stored);
+                    self.latest = now.ok_or(conflict)?.into();
+                }
+                written => {
+                    self.latest = written?;
+                    self.stored = self.latest.to_value()["status"].take();
+                    return Ok(());
+                }
             }
-        };
-        self.latest = self.writer().of_status().patch(&self.latest, patch).await.map_err(|error| match error {
-            // That is how the server answers a test that fails.
-            ApiError::Refused { code: 422, message } => ApiError::Refused { code: 409, message },
-            other => other,
-        })?;
-        self.stored = self.latest.to_value()["status"].take();
-        Ok(())
+        }
     }
 
     pub async fn finish(mut self, end: End) -> Result<(), ApiError> {

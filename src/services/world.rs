@@ -17,8 +17,12 @@ use crate::model::live::Live;
 use crate::model::services::{self, BROKER, Broker, GROUP, KINDS};
 use crate::model::tenancy::Namespaces;
 
-/// How many calls one broker is sent at once. A slow one keeps only its own objects waiting.
-const LANES: usize = 8;
+/// Each broker's own, so that a slow one keeps only its own objects waiting.
+pub struct Lanes {
+    pub calls: Semaphore,
+    /// For its schemas, which may take any time to apply.
+    pub checks: Arc<Semaphore>,
+}
 
 type Decoded = (Arc<Live>, Arc<Broker>);
 
@@ -34,7 +38,7 @@ pub struct World {
     bells: Arc<Bells>,
     /// By name. A catalog is large, and every instance's round reads it.
     brokers: Mutex<HashMap<String, Decoded>>,
-    lanes: Mutex<HashMap<String, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<String, Arc<Lanes>>>,
 }
 
 struct Bells {
@@ -117,8 +121,17 @@ impl World {
         self.watch_of(&key.kind).at(&key.namespace, &key.name)
     }
 
-    pub fn lanes(&self, broker: &str) -> Arc<Semaphore> {
-        self.lanes.lock().entry(broker.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(LANES))).clone()
+    pub fn lanes(&self, broker: &str) -> Arc<Lanes> {
+        let new = || Arc::new(Lanes { calls: Semaphore::new(8), checks: Semaphore::new(1).into() });
+        self.lanes.lock().entry(broker.to_owned()).or_insert_with(new).clone()
+    }
+
+    fn decoded(&self, broker: Arc<Live>) -> Option<Arc<Broker>> {
+        let (mut known, name) = (self.brokers.lock(), &broker.key.name);
+        if known.get(name).is_none_or(|(read, _)| !Arc::ptr_eq(read, &broker)) {
+            known.insert(name.clone(), (broker.clone(), Arc::new(broker.decode().ok()?)));
+        }
+        Some(known[name].1.clone())
     }
 
     pub fn reader<'a>(&'a self, key: &'a ResourceKey, bell: &'a Arc<Notify>) -> Reader<'a> {
@@ -193,17 +206,19 @@ impl Reader<'_> {
     /// Those that are registered, by name.
     pub fn brokers(self) -> Vec<Arc<Broker>> {
         self.listen(services::key(BROKER, &self.world.home, ""));
-        let (all, mut known) = (self.world.watch_of(BROKER).all(), self.world.brokers.lock());
-        let decoded = |live: Arc<Live>| {
-            if known.get(&live.key.name).is_none_or(|(read, _)| !Arc::ptr_eq(read, &live)) {
-                known.insert(live.key.name.clone(), (live.clone(), Arc::new(live.decode().ok()?)));
-            }
-            Some(known[&live.key.name].1.clone())
-        };
-        all.into_iter().filter(|live| live.key.namespace == self.world.home).filter_map(decoded).collect()
+        let all = self.world.watch_of(BROKER).all().into_iter().filter(|live| live.key.namespace == self.world.home);
+        all.filter_map(|live| self.world.decoded(live)).collect()
     }
 
     pub fn broker(self, name: &str) -> Option<Arc<Broker>> {
-        self.brokers().into_iter().find(|it| it.metadata.name == name)
+        let key = services::key(BROKER, &self.world.home, Some(name).filter(|name| !name.is_empty())?);
+        self.listen(key.clone());
+        self.world.decoded(self.world.live(&key)?)
+    }
+
+    /// Undoes the listening of [`Self::brokers`].
+    pub fn ignore_brokers(self) {
+        let all = services::key(BROKER, &self.world.home, "");
+        self.world.bells.readers.lock().get_mut(&all).and_then(|readers| readers.remove(self.key));
     }
 }

@@ -16,6 +16,7 @@ use crate::model::cluster_api;
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::options::Options;
+use crate::model::services;
 use crate::plan::crds::Update;
 use crate::plan::desired::{Desired, Wanted};
 use crate::plan::guard::may_hold_something;
@@ -243,6 +244,8 @@ impl Executor<'_> {
         let propagation = match self.propagation {
             // In the foreground, Kubernetes would delete its children at once, with no drain and in no order.
             Propagation::Foreground if cluster_api::is_related(&live.key) => Propagation::Background,
+            // Its Secret would go before it is unbound.
+            Propagation::Foreground if live.key.is(services::GROUP, services::BINDING) => Propagation::Background,
             other => other,
         };
         for tries_left in (0..TRIES).rev() {

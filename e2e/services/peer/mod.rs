@@ -23,7 +23,11 @@ pub fn postgres() -> PathBuf {
     let on_path = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
     let of_debian =
         Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().map(|it| it.unwrap().path().join("bin"));
-    on_path.into_iter().chain(of_debian).find(|folder| folder.join("initdb").exists()).expect("PostgreSQL is installed")
+    on_path
+        .into_iter()
+        .chain(of_debian)
+        .find_map(|folder| Some(folder.join("initdb").canonicalize().ok()?.parent()?.to_owned()))
+        .expect("PostgreSQL is installed")
 }
 
 impl Peer {

@@ -74,6 +74,10 @@ pub fn key(kind: &str, namespace: &str, name: &str) -> ResourceKey {
     ResourceKey::new(GROUP, kind, namespace, name)
 }
 
+pub fn is_broker(key: &ResourceKey) -> bool {
+    key.is(GROUP, BROKER)
+}
+
 pub fn is_instance(key: &ResourceKey) -> bool {
     key.is(GROUP, INSTANCE)
 }

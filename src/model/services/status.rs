@@ -71,6 +71,8 @@ api_structs! {
         parameters?: Stamps,
         operation?: Option<Operation>,
         failure?: Option<Failure>,
+        /// A request that got no answer may have taken effect, or may yet.
+        in_doubt?: bool,
         /// Of an instance.
         #[serde(rename = "dashboardURL")]
         dashboard_url?: String,
@@ -102,8 +104,12 @@ api_structs! {
     pub struct Operation {
         action: Action,
         since: Time,
-        /// The broker has answered 202.
+        /// The broker has answered 202, or 409 to a repeated request.
         accepted?: bool,
+        /// It was the 409, so the broker may know of no operation.
+        presumed?: bool,
+        /// From then on, no poll has had a proper answer.
+        unclear_since?: Option<Time>,
         /// The broker's name for it.
         key?: String,
         /// The broker's latest word on it.

@@ -37,9 +37,9 @@ fn the_statuses_are_as_released() {
     let record = json!({
         "observedGeneration": 2, "conditions": conditions, "id": "i", "created": true, "broker": "b",
         "service": pin, "plan": pin, "parameters": {"size": "0123"},
-        "operation": {"action": "Mitigate", "since": time, "accepted": true, "key": "k", "note": "n", "plan": pin, "parameters": {"a": "1"}},
+        "operation": {"action": "Mitigate", "since": time, "accepted": true, "presumed": true, "unclearSince": time, "key": "k", "note": "n", "plan": pin, "parameters": {"a": "1"}},
         "failure": {"message": "m", "count": 1, "since": time, "retryAt": time, "lasting": true, "request": "r"},
-        "dashboardURL": "u", "unusable": true, "instanceId": "j", "boundSpec": "s", "retrievable": true,
+        "dashboardURL": "u", "inDoubt": true, "unusable": true, "instanceId": "j", "boundSpec": "s", "retrievable": true,
         "hasCredentials": true, "expiresAt": time, "unused": ["volume_mounts"],
     });
     assert_eq!(json!(serde_json::from_value::<Record>(record.clone()).unwrap()), record);

@@ -66,10 +66,8 @@ pub fn follow(record: &mut Record, catalog: &BrokerStatus) -> Option<(&'static s
     Some((reason, format!("its {what} has left the catalog of broker {}; it keeps working", record.broker)))
 }
 
+/// For an instance that no broker has.
 pub fn choose(spec: &InstanceSpec, record: &Record, brokers: &[Arc<Broker>]) -> Result<Choice, Report> {
-    if !record.id.is_empty() {
-        return keep(spec, record, brokers);
-    }
     let is_asked = |broker: &&Arc<Broker>| spec.broker.is_empty() || spec.broker == broker.metadata.name;
     let open = Vec::from_iter(brokers.iter().filter(is_asked).filter(|it| it.metadata.deletion_timestamp.is_none()));
     let is_pinned =
@@ -96,6 +94,7 @@ fn find_service<'a>(
     let lowest = found.iter().map(|(_, service)| rank(*service, word)).min();
     found.retain(|(_, service)| Some(rank(*service, word)) == lowest);
     let others = || offer(word, open.iter().flat_map(|it| live(&it.status.services)).map(Listed::name));
+    let is_going = |it: &&Arc<Broker>| it.metadata.deletion_timestamp.is_some();
     match found[..] {
         [(_, service), ..] if service.removed => {
             refuse("ServiceRemoved", format!("the service {word} has left the catalog; {}", others()))
@@ -105,11 +104,15 @@ fn find_service<'a>(
             let names = names(&mut found.iter().map(|(broker, _)| *broker)).join(", ");
             refuse("AmbiguousService", format!("several brokers offer {word}; name one in spec.broker: {names}"))
         }
+        [] if let Some(going) = all.iter().filter(is_going).find(|it| best(&it.status.services, word).is_some()) => {
+            let message = format!("the broker {} is being deleted, and takes no new instance", going.metadata.name);
+            Err(State::Working.because("WaitingForBroker", message))
+        }
         [] if open.is_empty() && spec.broker.is_empty() => {
             Err(State::Working.because("WaitingForBroker", "no broker is registered; that takes an administrator"))
         }
         [] if open.is_empty() => {
-            let others = all.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+            let others = all.iter().filter(|it| !is_going(it));
             let others = offer(&spec.broker, others.map(|it| it.metadata.name.as_str()));
             Err(State::Working.because("WaitingForBroker", format!("there is no broker {}; {others}", spec.broker)))
         }
@@ -147,10 +150,7 @@ fn find_plan<'a>(service: &'a Service, word: &str) -> Result<&'a Plan, Report> {
 }
 
 /// For an instance that the broker has, or may have. It needs no catalog until its spec names something else.
-fn keep(spec: &InstanceSpec, record: &Record, brokers: &[Arc<Broker>]) -> Result<Choice, Report> {
-    let Some(broker) = brokers.iter().find(|it| it.metadata.name == record.broker) else {
-        return refuse("BrokerMissing", format!("its broker {} is not registered; register it again", record.broker));
-    };
+pub fn keep(spec: &InstanceSpec, record: &Record, broker: Arc<Broker>) -> Result<Choice, Report> {
     let service = broker.status.service(&record.service.id);
     let is_same = spec.service == record.service.asked || service.is_some_and(|it| rank(it, &spec.service).is_some());
     if !is_same || !(spec.broker.is_empty() || spec.broker == record.broker) {
@@ -174,5 +174,5 @@ fn keep(spec: &InstanceSpec, record: &Record, brokers: &[Arc<Broker>]) -> Result
             || State::Stalled.because("ServiceRemoved", "its service is not in the catalog, so its plan cannot change");
         pin(find_plan(service.ok_or_else(gone)?, &spec.plan)?, &spec.plan)
     };
-    Ok(Choice { broker: broker.clone(), service: Pin { asked: spec.service.clone(), ..record.service.clone() }, plan })
+    Ok(Choice { broker, service: Pin { asked: spec.service.clone(), ..record.service.clone() }, plan })
 }

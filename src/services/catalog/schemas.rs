@@ -8,12 +8,14 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, ValidationError, Validator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The specification allows 64 kB, which real brokers do not keep to.
-const LARGEST_SCHEMA: usize = 256 << 10;
+/// More than fit in the 64 kB that the specification allows.
+const MOST_OBJECTS: usize = 10_000;
+/// The validator recurses, and references can put all of a schema's objects on one path. Only what is used takes memory.
+const STACK: usize = 256 << 20;
 const MOST_UNPACKED: u64 = 32 << 20;
 
 /// Each is null if the plan has none.
@@ -40,13 +42,39 @@ pub fn unpack(text: &str) -> ByPlan {
     serde_json::from_reader(BufReader::new(GzDecoder::new(&bytes[..]).take(MOST_UNPACKED))).unwrap_or_default()
 }
 
+pub fn ensure_usable(schema: &Value) -> Result<(), String> {
+    with_validator(schema, |_| ())
+}
+
+/// What is wrong with the parameters, with no value quoted.
+pub fn faults(schema: &Value, parameters: &Value) -> Result<Vec<String>, String> {
+    let describe = |error: ValidationError<'_>| {
+        format!("parameters{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
+    };
+    with_validator(schema, |validator| validator.iter_errors(parameters).map(describe).collect())
+}
+
 /// It follows no reference to a file or a URL.
-pub fn compile(schema: &Value) -> Result<Validator, String> {
-    if schema.to_string().len() > LARGEST_SCHEMA {
-        return Err(format!("it is over {} KiB", LARGEST_SCHEMA >> 10));
+fn with_validator<T: Send>(schema: &Value, work: impl FnOnce(&Validator) -> T + Send) -> Result<T, String> {
+    if objects(schema) > MOST_OBJECTS {
+        return Err(format!("it has over {MOST_OBJECTS} objects"));
     }
-    let options = jsonschema::options().offline();
-    // The one version that the protocol requires.
-    let options = if schema["$schema"].is_null() { options.with_draft(Draft::Draft4) } else { options };
-    options.build(schema).map_err(|error| format!("it is invalid: {}", error.masked()))
+    let run = || {
+        let options = jsonschema::options().offline();
+        // The one version that the protocol requires.
+        let options = if schema["$schema"].is_null() { options.with_draft(Draft::Draft4) } else { options };
+        options.build(schema).map(|it| work(&it)).map_err(|error| format!("it is invalid: {}", error.masked()))
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, run);
+        thread.map_err(|error| error.to_string())?.join().map_err(|_| "its check has panicked".to_owned())?
+    })
+}
+
+fn objects(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => 1 + fields.values().map(objects).sum::<usize>(),
+        Value::Array(items) => items.iter().map(objects).sum(),
+        _ => 0,
+    }
 }

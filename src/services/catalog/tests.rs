@@ -2,14 +2,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::choice::{choose, follow};
+use super::choice::{choose, follow, keep};
 use super::*;
 use crate::model::meta::Time;
 use crate::model::services::{Broker, Record};
 use crate::services::protocol::Reply;
+use crate::services::secrets::Secrets;
 
 fn read(body: Value) -> Result<Fetched, String> {
-    Fetched::read(&Reply { code: 200, body: Some(body), ..Reply::default() })
+    Fetched::read(&Reply { code: 200, body: Some(body), secrets: Secrets::none(), ..Reply::default() })
 }
 
 /// From text such as `s=db: p=small q=large; t=cache: r=tiny`.
@@ -53,7 +54,8 @@ fn names(status: &BrokerStatus) -> String {
 
 /// The ids, or the reason and the message.
 fn choice(spec: Value, record: &Record, brokers: &[Arc<Broker>]) -> String {
-    match choose(&serde_json::from_value(spec).unwrap(), record, brokers) {
+    let spec = serde_json::from_value(spec).unwrap();
+    match if record.created { keep(&spec, record, brokers[0].clone()) } else { choose(&spec, record, brokers) } {
         Ok(it) => format!("{}/{}/{}", it.broker.metadata.name, it.service.id, it.plan.id),
         Err(it) => format!("{:?} {}: {}", it.state, it.reason, it.message),
     }

@@ -54,7 +54,7 @@ impl Fetched {
     pub fn read(reply: &Reply) -> Result<Self, String> {
         let catalog = serde_path_to_error::deserialize(reply.body.as_ref().unwrap_or(&Value::Null));
         let Catalog { services } =
-            catalog.map_err(|error| format!("is malformed: {}", reply.clean(&error.to_string())))?;
+            catalog.map_err(|error| format!("is malformed: {}", reply.secrets.clean(&error.to_string())))?;
         let describe =
             |text: Option<String>| String::from_iter(text.unwrap_or_default().chars().take(LONGEST_DESCRIPTION));
         let mut all = Self::default();
@@ -89,7 +89,7 @@ impl Fetched {
     fn keep_schemas(&mut self, service: &str, tier: &Tier) {
         let mut schema = |of: &str, action: &str| {
             let schema = &tier.schemas[of][action]["parameters"];
-            match (!schema.is_null()).then(|| schemas::compile(schema)) {
+            match (!schema.is_null()).then(|| schemas::ensure_usable(schema)) {
                 Some(Err(why)) => {
                     let plan = format!("the plan {} of {service}", tier.name);
                     self.notices.push(format!("the {of}.{action} schema of {plan} is not applied, as {why}"));

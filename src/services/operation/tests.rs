@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::services::Action::{Create, Delete, Mitigate, Update};
 use crate::services::protocol::Reply;
+use crate::services::secrets::Secrets;
 
 fn reply(code: u16, body: &str) -> Reply {
     let parsed = serde_json::from_str(body).ok().filter(Value::is_object);
-    Reply { code, body: parsed, is_empty: body.is_empty(), ..Reply::default() }
+    Reply { code, body: parsed, is_empty: body.is_empty(), secrets: Secrets::none(), ..Reply::default() }
 }
 
 fn under_way(action: Action) -> Record {
@@ -27,6 +28,7 @@ fn outcome(record: &Record) -> String {
         Some(operation) if operation.accepted => "poll".to_owned(),
         Some(operation) => format!("{:?}", operation.action).to_lowercase(),
         None if record.id.is_empty() => "nothing".to_owned(),
+        None if record.in_doubt => "in doubt".to_owned(),
         None => "exists".to_owned(),
     };
     what + record.failure.as_ref().map_or("", |it| if it.lasting { "!" } else { "?" })
@@ -56,7 +58,7 @@ fn answers_follow_the_specifications_table() {
         (Update, 204, "", "exists!"),
         (Update, 422, "{}", "exists!"),
         (Update, 500, "{}", "exists?"),
-        (Update, 504, "", "update?"),
+        (Update, 504, "", "in doubt?"),
         (Delete, 200, "{}", "nothing"),
         (Delete, 200, "<html>", "exists!"),
         (Delete, 202, "{}", "poll"),
@@ -91,7 +93,8 @@ fn polls_follow_the_specifications_table() {
     for (action, code, body, expected) in cases {
         let mut record = under_way(action);
         settle(&mut record, true, false, Verdict::Accepted("k".into()));
-        settle(&mut record, false, false, reply(code, body).to_poll(action));
+        let verdict = reply(code, body).to_poll(record.operation.as_ref().unwrap());
+        settle(&mut record, true, false, verdict);
         assert_eq!(outcome(&record), expected, "{action:?} {code} {body}");
     }
 }
@@ -102,6 +105,35 @@ fn a_refusal_of_a_repeated_request_says_nothing_of_the_first() {
         let mut record = under_way(Create);
         settle(&mut record, false, is_binding, reply(code, "{}").to_request(Create));
         assert_eq!((outcome(&record).as_str(), record.id.as_str()), (expected, "1"));
+    }
+}
+
+#[test]
+fn an_id_is_kept_while_a_request_that_timed_out_may_still_make_it() {
+    for (code, expected, id) in [(410, "create?", "1"), (200, "nothing?", "")] {
+        let mut record = under_way(Create);
+        settle(&mut record, true, false, Verdict::Failed(Fault::passing(Effect::Unknown, String::new())));
+        settle(&mut record, false, false, reply(code, "{}").to_request(Mitigate));
+        assert_eq!((outcome(&record).as_str(), record.id.as_str()), (expected, id));
+    }
+}
+
+#[test]
+fn a_conflict_with_a_broker_that_takes_no_polls_is_mitigated() {
+    let mut record = under_way(Create);
+    settle(&mut record, false, false, reply(409, "{}").to_request(Create));
+    let verdict = reply(501, "").to_poll(record.operation.as_ref().unwrap());
+    settle(&mut record, true, false, verdict);
+    assert_eq!(outcome(&record), "mitigate?");
+}
+
+#[test]
+fn an_update_with_no_answer_stays_in_doubt_until_one_succeeds() {
+    let mut record = under_way(Update);
+    for (code, expected) in [(504, "in doubt?"), (401, "in doubt!"), (500, "in doubt?"), (200, "exists")] {
+        record.operation = under_way(Update).operation;
+        settle(&mut record, true, false, reply(code, "{}").to_request(Update));
+        assert_eq!(outcome(&record), expected);
     }
 }
 
@@ -138,10 +170,12 @@ fn failures_back_off_no_less_than_the_broker_asks_and_come_to_last() {
 fn a_complaint_loses_known_values_and_any_that_looks_like_a_password() {
     let text = r#"p%40ss+1 or p@ss 1 at postgres://u:one1@h; password=two2, {"apiKey": "three 3"} token expired"#;
     let mut reply = reply(400, &json!({"description": text}).to_string());
-    reply.secrets.push("p@ss 1".into());
+    reply.secrets.add(["p@ss 1".into()]);
     let expected =
         r#"(hidden) or (hidden) at postgres://(hidden)@h; password=(hidden), {"apiKey": "(hidden)"} token expired"#;
     assert_eq!(reply.fault().message, format!("the broker answered HTTP 400 ({expected})"));
+    reply.secrets = Secrets::default();
+    assert!(reply.fault().message.ends_with("((hidden), as a Secret that it may quote is gone)"));
 }
 
 proptest! {
@@ -161,7 +195,7 @@ proptest! {
             if record.id.is_empty() {
                 record.id = number.to_string();
             }
-            settle(&mut record, is_first, is_binding, if accepted { reply.to_poll(action) } else { reply.to_request(action) });
+            settle(&mut record, is_first, is_binding, if accepted { reply.to_poll(&Operation { action, ..Default::default() }) } else { reply.to_request(action) });
             if let Some(id) = &handed_out {
                 prop_assert!(record.created && record.id == *id && action == Update, "{record:?}");
             }

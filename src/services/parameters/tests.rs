@@ -34,7 +34,7 @@ fn parameters_come_from_the_spec_and_from_secrets() {
 #[test]
 fn stamps_are_as_released() {
     let stamps = |uid| json!(gather(json!({"size": {"b": 1, "a": 2}}), &[("text", "password")], uid).stamps);
-    assert_eq!(stamps("1"), json!({"size": "818b52c0bda28ba7", "password": "26bbd687772e1747"}));
+    assert_eq!(stamps("1"), json!({"size": "818b52c0bda28ba7", "password": "26bbd687772e1747@391552c099c101b1"}));
     assert_ne!(stamps("2")["password"], stamps("1")["password"]);
 }
 
@@ -49,6 +49,8 @@ fn an_update_leaves_out_what_only_a_creation_takes_unless_it_has_changed() {
     let update = |now: Value| json!(gather(now, &[], "").for_update(&before, &schemas));
     assert_eq!(update(json!({"region": "a", "size": 1, "other": 1})), json!({"size": 1, "other": 1}));
     assert_eq!(update(json!({"region": "b"})), json!({"region": "b"}));
+    let of_secret = |uid| gather(json!({}), &[("text", "region")], uid);
+    assert_eq!(of_secret("made again").for_update(&of_secret("first").stamps, &schemas), Map::new());
 }
 
 #[test]
@@ -56,7 +58,9 @@ fn a_fault_names_the_parameter_and_not_its_value() {
     let fields =
         json!({"size": {"maximum": 9, "exclusiveMaximum": true}, "key": {"minLength": 8}, "kind": {"enum": ["a"]}});
     let schema = json!({"properties": fields, "required": ["region"], "additionalProperties": false});
-    let why = faults(&schema, &json!({"size": 9, "key": "hush", "kind": "hush", "sise": "hush"})).unwrap_err();
+    let why = schemas::faults(&schema, &json!({"size": 9, "key": "hush", "kind": "hush", "sise": "hush"}))
+        .unwrap()
+        .join("; ");
     for part in ["parameters.size: ", "parameters.key: ", "parameters.kind: ", "region", "sise"] {
         assert!(why.contains(part) && !why.contains("hush"), "{part}: {why}");
     }
@@ -65,14 +69,17 @@ fn a_fault_names_the_parameter_and_not_its_value() {
 #[test]
 fn a_schema_can_neither_reach_outside_nor_loop() {
     for target in ["file:///etc/hostname", "http://127.0.0.1:1/schema"] {
-        assert!(schemas::compile(&json!({"$ref": target})).is_err());
+        assert!(schemas::ensure_usable(&json!({"$ref": target})).is_err());
     }
     let ring = json!({"definitions": {"a": {"allOf": [{"$ref": "#/definitions/b"}]}, "b": {"not": {"$ref": "#"}}}, "allOf": [{"$ref": "#/definitions/a"}]});
     let link = |n: usize| (n.to_string(), json!({"allOf": [{"$ref": format!("#/definitions/{}", n + 1)}]}));
     let mut chain = json!({"definitions": Map::from_iter((0..4000).map(link)), "$ref": "#/definitions/0"});
     chain["definitions"]["4000"] = json!({"type": "string"});
-    for schema in [ring, chain, json!({"$ref": "#", "type": "string"})] {
-        let has_ended = std::thread::spawn(move || faults(&schema, &json!({})).is_ok()).join();
-        assert!(has_ended.is_ok());
+    assert_eq!(schemas::faults(&chain, &json!({})).unwrap().len(), 1);
+    // What these mean is undefined, but they must not take the daemon down.
+    for schema in [ring, json!({"$ref": "#", "type": "string"})] {
+        assert!(schemas::faults(&schema, &json!({})).unwrap_or_default().len() <= 1);
     }
+    chain["definitions"] = (0..5000).map(link).collect();
+    assert_eq!(schemas::ensure_usable(&chain).unwrap_err(), "it has over 10000 objects");
 }

@@ -11,6 +11,7 @@ use http::{HeaderValue, Method};
 use serde_json::Value;
 
 pub use self::verdict::{Effect, Fault, Reply, Verdict};
+use super::secrets::Secrets;
 use super::world::Reader;
 use crate::cluster::ApiError;
 use crate::git::Failure;
@@ -29,13 +30,12 @@ pub struct Call<'a> {
     pub path: Vec<&'a str>,
     pub query: Vec<(&'a str, &'a str)>,
     pub body: Option<Value>,
-    /// What the answer may echo, and nobody is to read.
-    pub secrets: Vec<Vec<u8>>,
+    pub secrets: Secrets,
 }
 
 impl Call<'_> {
     pub fn catalog() -> Self {
-        Self { method: Method::GET, path: vec!["catalog"], query: Vec::new(), body: None, secrets: Vec::new() }
+        Self { method: Method::GET, path: vec!["catalog"], query: Vec::new(), body: None, secrets: Secrets::none() }
     }
 
     fn is_catalog(&self) -> bool {
@@ -46,7 +46,10 @@ impl Call<'_> {
 pub async fn send(reader: Reader<'_>, broker: &Broker, mut call: Call<'_>) -> Result<Result<Reply, Fault>, ApiError> {
     let (world, lanes) = (reader.world, reader.world.lanes(&broker.metadata.name));
     // The Ready condition must not wait behind calls that hang.
-    let _lane = if call.is_catalog() { None } else { lanes.acquire().await.ok() };
+    let lane = tokio::time::timeout(world.timeout, lanes.calls.acquire_many(u32::from(!call.is_catalog())));
+    let Ok(_lane) = lane.await else {
+        return Ok(Err(Fault::passing(Effect::None, "the broker has yet to answer many earlier calls".into())));
+    };
     let login = match broker.spec.login() {
         Some(login @ (Login::Basic(name) | Login::Bearer(name))) => {
             let secret = reader.login_secret(name).await?;
@@ -80,7 +83,9 @@ pub async fn send(reader: Reader<'_>, broker: &Broker, mut call: Call<'_>) -> Re
     let limit = if call.is_catalog() { LARGEST_CATALOG } else { LARGEST_ANSWER };
     Ok(receive(request, limit, world.timeout).await.map(|answer| {
         let body = serde_json::from_slice::<Value>(&answer.body).ok().filter(Value::is_object);
-        body.iter().for_each(|body| redact::texts(&body["credentials"], &mut call.secrets));
+        let mut credentials = Vec::new();
+        body.iter().for_each(|body| redact::texts(&body["credentials"], &mut credentials));
+        call.secrets.add(credentials);
         let retry_after = asked_wait(&answer, jiff::Timestamp::now());
         let is_empty = answer.body.trim_ascii().is_empty();
         Reply { code: answer.status.as_u16(), body, is_empty, retry_after, secrets: call.secrets }
@@ -104,7 +109,7 @@ async fn receive(request: reqwest::RequestBuilder, limit: usize, timeout: Durati
     Ok(Answer { url, status, headers, body: body.into(), is_cached: false })
 }
 
-fn header(login: Login<'_>, secret: Option<&Value>, secrets: &mut Vec<Vec<u8>>) -> Result<HeaderValue, String> {
+fn header(login: Login<'_>, secret: Option<&Value>, secrets: &mut Secrets) -> Result<HeaderValue, String> {
     let secret = secret.ok_or("does not exist")?;
     // A file that a Secret was made from often ends in a newline.
     let key = |key: &str| match secret_text(secret, key) {
@@ -121,6 +126,6 @@ fn header(login: Login<'_>, secret: Option<&Value>, secrets: &mut Vec<Vec<u8>>) 
     let mut value =
         HeaderValue::try_from(format!("{scheme} {proof}")).map_err(|_| "has a token that no header can hold")?;
     value.set_sensitive(true);
-    secrets.extend(parts.into_iter().chain([proof]).map(String::into_bytes));
+    secrets.add(parts.into_iter().chain([proof]).map(String::into_bytes));
     Ok(value)
 }

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::model::condition::shorten;
 use crate::model::fields::Fields;
-use crate::model::redact;
-use crate::model::services::Action;
+use crate::model::services::{Action, Operation};
+use crate::services::secrets::Secrets;
 
 /// The specification's.
 const LONGEST_KEY: usize = 10_000;
@@ -19,16 +18,20 @@ pub struct Reply {
     pub body: Option<Value>,
     pub is_empty: bool,
     pub retry_after: Option<Duration>,
-    pub secrets: Vec<Vec<u8>>,
+    pub secrets: Secrets,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     Done,
+    /// 410: there was nothing to delete.
+    Gone,
     /// With the broker's name for the operation.
     Accepted(String),
     /// With what to tell of it.
     Pending(String),
+    /// A poll has had no proper answer.
+    Unclear(String),
     /// 409: it has something else of this id.
     Exists(Fault),
     Failed(Fault),
@@ -67,17 +70,12 @@ impl Fault {
 }
 
 impl Reply {
-    /// Text of the broker's, as people may read it.
-    pub fn clean(&self, text: &str) -> String {
-        shorten(&redact::peer_message(text, self.secrets.clone()))
-    }
-
     pub fn field(&self, name: &str) -> &Value {
         self.body.as_ref().map_or(&Value::Null, |body| &body[name])
     }
 
     pub fn text(&self, name: &str) -> String {
-        self.clean(self.field(name).as_str().unwrap_or_default())
+        self.secrets.clean(self.field(name).as_str().unwrap_or_default())
     }
 
     fn with_flags(&self, fault: Fault) -> Fault {
@@ -124,14 +122,14 @@ impl Reply {
             (201, _) if is_sound && creates => Verdict::Done,
             (202, Some(key)) if is_sound => Verdict::Accepted(key.to_owned()),
             (409, _) if creates => Verdict::Exists(self.fault()),
-            (410, _) if deletes => Verdict::Done,
+            (410, _) if deletes => Verdict::Gone,
             _ => Verdict::Failed(self.fault()),
         }
     }
 
     /// As the answer to a poll. One that makes no sense is no reason to stop asking.
-    pub fn to_poll(&self, action: Action) -> Verdict {
-        let deletes = matches!(action, Action::Delete | Action::Mitigate);
+    pub fn to_poll(&self, operation: &Operation) -> Verdict {
+        let deletes = matches!(operation.action, Action::Delete | Action::Mitigate);
         match (self.code, self.body.as_ref().map_or("", |body| body.text("state"))) {
             (200, "succeeded") => Verdict::Done,
             (200, "in progress") => Verdict::Pending(self.text("description")),
@@ -143,7 +141,12 @@ impl Reply {
             (410, _) if deletes => Verdict::Done,
             // Another DELETE tells whether that is so.
             (404, _) if deletes => Verdict::Failed(Fault { is_lasting: false, ..self.fault() }),
-            _ => Verdict::Pending(self.fault().message),
+            // A broker that works synchronously need not take polls at all.
+            (400 | 404 | 405 | 410 | 501, _) if operation.presumed => Verdict::Failed(Fault::passing(
+                Effect::Debris,
+                "the broker cannot say how an earlier request has ended".into(),
+            )),
+            _ => Verdict::Unclear(self.fault().message),
         }
     }
 }
