@@ -197,6 +197,10 @@ impl Parts {
         metrics.set_cluster_version(cluster.version().await?);
         if installs {
             install(cluster, &config.namespace).await?;
+            if config.services.is_some() {
+                // Before any app, whose first sync would otherwise fail for want of these kinds.
+                super::kinds::install(cluster, &crate::model::services::definitions()).await?;
+            }
         }
         let fleet = Arc::new(Fleet::new(queue.clone(), &config.namespace));
         sets.clear();
