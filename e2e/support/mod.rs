@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod git_http;
 pub mod git_ssh;
 #[expect(dead_code, reason = "the tests of src/download use the rest")]
+mod leaks;
 pub mod registry;
 pub mod replicas;
 pub mod repo;

@@ -17,7 +17,7 @@ use super::wait;
 
 pub const WINDLASS: &str = env!("CARGO_BIN_EXE_windlass");
 const BASE_CONFIG: &str = "listen: 127.0.0.1:0\ncacheDir: ./cache\n";
-const DEFAULTS: [&str; 2] = ["git: {pollInterval: 200ms}\n", "log: {format: json}\n"];
+const DEFAULTS: [&str; 2] = ["git: {pollInterval: 200ms}\n", "log: {format: json, level: trace}\n"];
 
 /// A running `windlass run`, which is killed when this is dropped.
 pub struct Daemon {
@@ -59,6 +59,7 @@ impl Daemon {
 
     /// Starts again on the same cache folder, with an empty log.
     pub fn resume(&mut self) {
+        self.search_files();
         self.child = spawn(&self.folder, &self.kubeconfig);
         self.logged("ready");
     }
@@ -107,6 +108,8 @@ impl Drop for Daemon {
             let log = self.log();
             eprintln!("the end of the daemon's log:");
             log.lines().skip(log.lines().count().saturating_sub(40)).for_each(|line| eprintln!("{line}"));
+        } else {
+            self.search_files();
         }
     }
 }
