@@ -13,7 +13,7 @@ mod page;
 mod plugins;
 mod preview;
 mod render;
-
+mod rooms;
 mod sandbox;
 mod services;
 mod sets;

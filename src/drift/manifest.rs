@@ -1,10 +1,9 @@
 //! Brings a manifest into the form that we apply and compare.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use crate::model::key::ResourceKey;
+use crate::model::manifest::fold_string_data;
 use crate::model::names::{ANNOUNCE, BASELINE, CLUSTER, LAST_APPLIED, OUTBOX, PLUGINS, TOOL};
 
 /// What the server fills in. A manifest that was exported from a cluster still has these.
@@ -39,22 +38,6 @@ pub fn prepare(manifest: Value, key: &ResourceKey) -> Value {
     // An Application's status is its inventory, and no subresource shields it from a manifest.
     if let (true, Some(fields)) = (key.is_application(), manifest.as_object_mut()) {
         fields.remove("status");
-    }
-    manifest
-}
-
-/// Moves a Secret's `stringData` into `data`. The server would do that too, but then nobody owns the keys, and one
-/// that git drops stays for ever.
-pub fn fold_string_data(mut manifest: Value) -> Value {
-    if manifest["kind"] != "Secret" || manifest["apiVersion"] != "v1" {
-        return manifest;
-    }
-    let plain = manifest.as_object_mut().and_then(|fields| fields.remove("stringData"));
-    for (name, value) in plain.iter().filter_map(Value::as_object).flatten() {
-        if !manifest["data"].is_object() {
-            manifest["data"] = Value::Object(Default::default());
-        }
-        manifest["data"][name] = STANDARD.encode(value.as_str().unwrap_or_default()).into();
     }
     manifest
 }

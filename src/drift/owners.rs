@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::fieldset::FieldSet;
 use super::path::FieldPath;
 use crate::model::live::annotation;
+use crate::model::manifest::fold_string_data;
 use crate::model::meta::Time;
 use crate::model::names::{LAST_APPLIED, MANAGER};
 
@@ -72,7 +73,7 @@ impl Owners {
         let mut owners = Self { managers: entries.iter().map(manager).collect(), last_applied: Value::Null };
         if owners.has_predecessor() {
             let copy = annotation(live, LAST_APPLIED).and_then(|json| serde_json::from_str(json).ok());
-            owners.last_applied = copy.map(super::manifest::fold_string_data).unwrap_or_default();
+            owners.last_applied = copy.map(fold_string_data).unwrap_or_default();
         }
         owners
     }

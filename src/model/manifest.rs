@@ -7,6 +7,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 
 use super::key::{Gvk, ResourceKey};
@@ -242,4 +244,20 @@ fn check_secret(value: &Value, object: &ResourceKey) -> Result<(), ManifestError
         Some((key, _)) => Err(ManifestError::NotBase64 { object: object.clone().into(), key: key.into() }),
         None => Ok(()),
     }
+}
+
+/// Moves a Secret's `stringData` into `data`. The server would do that too, but then nobody owns the keys, and one
+/// that git drops stays for ever.
+pub fn fold_string_data(mut manifest: Value) -> Value {
+    if manifest["kind"] != "Secret" || manifest["apiVersion"] != "v1" {
+        return manifest;
+    }
+    let plain = manifest.as_object_mut().and_then(|fields| fields.remove("stringData"));
+    for (name, value) in plain.iter().filter_map(Value::as_object).flatten() {
+        if !manifest["data"].is_object() {
+            manifest["data"] = Value::Object(Default::default());
+        }
+        manifest["data"][name] = STANDARD.encode(value.as_str().unwrap_or_default()).into();
+    }
+    manifest
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use self::client::{Archive, CallError, Shipment};
 pub use self::roster::{Listing, Roster, watch};
-pub use self::server::{Server, run_as_init};
+pub use self::server::{Matcher, Server, run_as_init};
 use crate::model::plugin::Discovery;
 
 /// Argo CD's limit.

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::report::FieldChange;
-use crate::drift::manifest::fold_string_data;
 use crate::model::key::ResourceKey;
-use crate::model::manifest::Manifest;
+use crate::model::manifest::{Manifest, fold_string_data};
 use crate::model::{redact, yaml};
 
 pub fn between(key: &ResourceKey, before: &Manifest, after: &Manifest) -> Vec<FieldChange> {

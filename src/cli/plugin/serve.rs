@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tracing::Level;
 
@@ -11,6 +12,7 @@ use crate::cli::signals::stop_requested;
 use crate::cli::{ARGO_SERVER, Exit};
 use crate::config::{Log, LogFormat};
 use crate::plugin::{self, Server};
+use crate::render::{Folder, has_match};
 
 /// Serves one plugin on a socket in $ARGOCD_PLUGINSOCKFILEPATH.
 #[derive(clap::Parser)]
@@ -48,7 +50,8 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<Exit> {
     if args.otlp_address.is_some() {
         tracing::warn!("the --otlp flags have no effect: this server sends no traces");
     }
-    Server::new(&args.config_dir_path, &plugin::default_socket_dir())?.run(stop).await.map(|()| Exit::Fine)
+    let matcher: plugin::Matcher = |root, app, rule| Ok(has_match(Arc::new(Folder::new(root)), app, rule)?);
+    Server::new(&args.config_dir_path, &plugin::default_socket_dir(), matcher)?.run(stop).await.map(|()| Exit::Fine)
 }
 
 /// Under both of its names. An image may have no `cp`.

@@ -11,7 +11,6 @@ use super::Member;
 use crate::cluster::{ApiError, Propagation};
 use crate::config::clusters::{Login, listed};
 use crate::daemon::Daemon;
-use crate::drift::manifest::fold_string_data;
 use crate::drift::owners::Owners;
 use crate::model::application::IN_CLUSTER_NAME;
 use crate::model::cluster::Listed;
@@ -19,6 +18,7 @@ use crate::model::cluster_api;
 use crate::model::fields::Fields;
 use crate::model::key::ResourceKey;
 use crate::model::live::{Live, annotation};
+use crate::model::manifest::fold_string_data;
 use crate::model::names::{DAEMON_MANAGER, DESTINATION, FROM_CLUSTER, SECRET_TYPE};
 
 #[derive(Default)]

@@ -22,11 +22,15 @@ use self::service::Service;
 use super::MAX_MESSAGE_BYTES;
 use super::wire::{ArgoServer, OwnServer};
 use crate::model::lines::Lines;
-use crate::model::plugin::ConfigManagementPlugin;
+use crate::model::plugin::{ConfigManagementPlugin, FileRule};
 use crate::model::problem::Problem;
-use crate::model::yaml::{Reader, Text};
+use crate::model::yaml::{Reader, Text, YamlError};
+
+/// Whether a rule takes an app's folder, given the repository's. It is the daemon's own, so that both ends agree.
+pub type Matcher = fn(&Path, &str, &FileRule) -> anyhow::Result<bool>;
 
 pub struct Server {
+    matcher: Matcher,
     plugin: ConfigManagementPlugin,
     socket: PathBuf,
     /// Holds the requests' folders.
@@ -34,7 +38,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(config_dir: &Path, socket_dir: &Path) -> anyhow::Result<Self> {
+    pub fn new(config_dir: &Path, socket_dir: &Path, matcher: Matcher) -> anyhow::Result<Self> {
         let plugin = load(&config_dir.join("plugin.yaml"))?;
         let socket = std::path::absolute(socket_dir.join(format!("{}.sock", plugin.full_name())))?;
         let base = std::env::var_os("ARGOCD_CMP_WORKDIR")
@@ -42,12 +46,12 @@ impl Server {
             .map_or_else(std::env::temp_dir, Into::into);
         // Named after the socket, so that a restart finds what was left, and two servers leave each other alone.
         let id = hex::encode(&Sha256::digest(socket.as_os_str().as_encoded_bytes())[..6]);
-        Ok(Self { plugin, socket, scratch: base.join(format!("_cmp_server-{id}")) })
+        Ok(Self { matcher, plugin, socket, scratch: base.join(format!("_cmp_server-{id}")) })
     }
 
     /// At `stop`, running commands are ended and their folders removed.
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let Self { plugin, socket, scratch } = self;
+        let Self { matcher, plugin, socket, scratch } = self;
         ensure!(UnixStream::connect(&socket).await.is_err(), "another server listens on {}", socket.display());
         workspace::remove(&scratch);
         let _ = scratch.parent().map(fs::create_dir_all);
@@ -60,7 +64,7 @@ impl Server {
         tracing::info!(plugin = plugin.full_name(), socket = %socket.display(), "serving");
 
         let (stopping, requests) = (CancellationToken::new(), TaskTracker::new());
-        let service = Arc::new(Service::new(plugin.spec, scratch.clone(), stopping.clone(), requests.clone()));
+        let service = Arc::new(Service::new(plugin.spec, matcher, scratch.clone(), stopping.clone(), requests.clone()));
         let connections = futures::stream::poll_fn(|context| {
             listener
                 .poll_accept(context)
@@ -84,7 +88,7 @@ impl Server {
 fn load(path: &Path) -> anyhow::Result<ConfigManagementPlugin> {
     let file = path.display();
     let bytes = fs::read(path).with_context(|| format!("cannot read {file}; --config-dir-path names its folder"))?;
-    let unreadable = |error| crate::render::RenderError::Yaml { file: file.to_string(), error };
+    let unreadable = |YamlError { line, column, problem }| anyhow::anyhow!("{file}:{line}:{column}: {problem}");
     let text = Text::decode(&bytes).map_err(unreadable)?;
     let documents = Reader::default().yaml(&text).map_err(unreadable)?;
     let Some(document) = documents.first().cloned() else {

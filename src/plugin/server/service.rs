@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::Matcher;
 use super::command::Commands;
 use super::workspace::{self, LIMITS};
 use crate::model::plugin::{Announcement, Discovery, FileRule, PluginSpec};
 use crate::model::{duration, yaml};
 use crate::plugin::wire::{self, ArgoService, OwnService, Part, Rule};
-use crate::render;
 use crate::task::blocking;
 
 /// We give up this long before the client does, so that it hears what the command said.
@@ -27,6 +27,7 @@ type Answer<T> = Result<Response<T>, Status>;
 
 pub struct Service {
     spec: Arc<PluginSpec>,
+    matcher: Matcher,
     scratch: PathBuf,
     stopping: CancellationToken,
     requests: TaskTracker,
@@ -35,13 +36,20 @@ pub struct Service {
 /// One request, from its folder's making to its removal.
 struct Session {
     spec: Arc<PluginSpec>,
+    matcher: Matcher,
     root: PathBuf,
     commands: Commands,
 }
 
 impl Service {
-    pub fn new(spec: PluginSpec, scratch: PathBuf, stopping: CancellationToken, requests: TaskTracker) -> Self {
-        Self { spec: Arc::new(spec), scratch, stopping, requests }
+    pub fn new(
+        spec: PluginSpec,
+        matcher: Matcher,
+        scratch: PathBuf,
+        stopping: CancellationToken,
+        requests: TaskTracker,
+    ) -> Self {
+        Self { spec: Arc::new(spec), matcher, scratch, stopping, requests }
     }
 
     /// The work is a task of its own, so that it cleans up after a call that is dropped.
@@ -54,7 +62,8 @@ impl Service {
         let deadline = Instant::now() + allowed.unwrap_or(NO_DEADLINE).min(NO_DEADLINE).saturating_sub(HEAD_START);
         let (scratch, stopping, mut parts) = (self.scratch.clone(), self.stopping.clone(), request.into_inner());
         let root = scratch.join(format!("{:016x}", fastrand::u64(..)));
-        let mut session = Session { spec: self.spec.clone(), root, commands: Commands::default() };
+        let mut session =
+            Session { spec: self.spec.clone(), matcher: self.matcher, root, commands: Commands::default() };
         let (mut sender, answer) = oneshot::channel();
         self.requests.spawn(async move {
             let cut_short = async {
@@ -136,8 +145,8 @@ impl Session {
             Discovery::Ask => self.commands.ask("find", &self.spec.find_command()).await?,
             Discovery::Files(rule) => {
                 let (root, app) = (self.root.clone(), self.commands.folder.strip_prefix(&self.root)?.to_owned());
-                blocking(move || render::has_match(Arc::new(render::Folder::new(root)), &app.to_string_lossy(), &rule))
-                    .await?
+                let matcher = self.matcher;
+                blocking(move || matcher(&root, &app.to_string_lossy(), &rule)).await?
             }
         };
         Ok(wire::Verdict { matches, has_discovery: true })

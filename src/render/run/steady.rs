@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::launch::Variation;
-use crate::drift::manifest::fold_string_data;
-use crate::model::manifest::Manifest;
+use crate::model::manifest::{Manifest, fold_string_data};
 use crate::model::random::{self, Field, Step};
 use crate::render::job::Chance;
 
