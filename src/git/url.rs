@@ -120,7 +120,16 @@ impl RepoUrl {
         let path = path.to_lowercase();
         // Azure DevOps has `v3/` only in its SSH paths, and `_git/` only in its HTTP ones.
         let path = without_suffix(&path).trim_start_matches("v3/");
-        (host, path.split('/').filter(|part| !matches!(*part, "" | "_git")).map(str::to_owned).collect())
+        let mut parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | "_git")).collect();
+        // Its older URLs have the organization in the host, and may name a collection.
+        let organization = host.strip_suffix(".visualstudio.com").filter(|name| *name != "vs-ssh");
+        if let Some(organization) = organization {
+            parts.retain(|part| *part != "defaultcollection");
+            parts.insert(0, organization);
+        }
+        // It also lets a URL leave out a project that has its repository's name.
+        parts.dedup();
+        (organization.map_or(host, |_| "dev.azure.com"), parts.into_iter().map(str::to_owned).collect())
     }
 
     /// Resolves a submodule's URL, which may be relative to this one.

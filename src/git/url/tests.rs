@@ -80,6 +80,23 @@ fn a_push_matches_other_ports_users_and_host_aliases() {
 }
 
 #[test]
+fn a_push_finds_every_spelling_of_an_azure_repository() {
+    let web = [
+        "https://acme@dev.azure.com/acme/shop/_git/shop",
+        "https://dev.azure.com/acme/_git/shop",
+        "https://acme.visualstudio.com/shop/_git/shop",
+        "https://acme.visualstudio.com/DefaultCollection/_git/Shop",
+    ];
+    let ssh = ["git@ssh.dev.azure.com:v3/acme/shop/shop", "acme@vs-ssh.visualstudio.com:v3/acme/shop/shop"];
+    for pushed in web.map(url) {
+        for text in web.into_iter().chain(ssh) {
+            assert!(url(text).may_be(&pushed), "{text} at a push to {pushed}");
+        }
+        assert!(!url("https://other.visualstudio.com/shop/_git/shop").may_be(&pushed));
+    }
+}
+
+#[test]
 fn resolves_relative_submodule_urls() {
     for (base, relative, joined) in [
         ("https://example.com/ops/app.git", "../lib.git", "https://example.com/ops/lib.git"),

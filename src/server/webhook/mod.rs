@@ -44,17 +44,22 @@ pub fn parse(headers: &HeaderMap, body: &[u8], secrets: &Secrets) -> Result<Opti
         return Err(WebhookError::TooLarge);
     }
     let request = Delivery { headers, body };
-    let (provider, event) = request.provider().ok_or(WebhookError::UnknownProvider)?;
+    let payload = || serde_json::from_slice::<Payload>(&request.json()).map_err(|_| WebhookError::Malformed);
+    // Azure DevOps does not always send its header.
+    let unmarked = || payload().is_ok_and(|it| it.is_from_azure()).then_some((Provider::Azure, ""));
+    let (provider, event) = request.provider().or_else(unmarked).ok_or(WebhookError::UnknownProvider)?;
     if secrets.any() && !request.is_verified(provider, secrets) {
         return Err(WebhookError::Unverified);
     }
-    let payload = || serde_json::from_slice::<Payload>(&request.json()).map_err(|_| WebhookError::Malformed);
     let is_news = match provider {
         Provider::GitHub | Provider::Gitea => {
             matches!(event, "push" | "create" | "delete" | "pull_request" | "pull_request_label" | "pull_request_sync")
         }
         Provider::GitLab if event == "System Hook" => {
-            matches!(payload()?.event_name.as_deref(), Some("push" | "tag_push" | "repository_update"))
+            let Payload { event_name, object_kind, .. } = payload()?;
+            // A merge request has no `event_name`.
+            let name = event_name.or(object_kind);
+            matches!(name.as_deref(), Some("push" | "tag_push" | "repository_update" | "merge_request"))
         }
         Provider::GitLab => matches!(event, "Push Hook" | "Tag Push Hook" | "Merge Request Hook"),
         Provider::BitbucketCloud => {

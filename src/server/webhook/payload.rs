@@ -10,6 +10,9 @@ const MAX_URL_LENGTH: usize = 2048;
 #[derive(Deserialize)]
 pub struct Payload {
     pub event_name: Option<String>,
+    pub object_kind: Option<String>,
+    #[serde(rename = "publisherId")]
+    publisher: Option<String>,
     #[serde(rename = "eventType")]
     pub event_type: Option<String>,
     repository: Option<Repository>,
@@ -55,6 +58,10 @@ struct Link {
 }
 
 impl Payload {
+    pub fn is_from_azure(&self) -> bool {
+        self.publisher.as_deref() == Some("tfs")
+    }
+
     pub fn urls(self) -> Vec<String> {
         let resource = self.resource.or(self.pull_request.and_then(|it| it.target));
         let repositories = [self.project, self.repository, resource.and_then(|resource| resource.repository)];

@@ -33,9 +33,11 @@ fn pushes(secret: &str) -> Vec<(&'static str, Headers, String)> {
     let hub = json!({"repository": {"html_url": URL, "ssh_url": null}}).to_string();
     let form = form_urlencoded::Serializer::new(String::new()).append_pair("payload", &hub).finish();
     let lab = json!({"event_name": "push", "project": {"web_url": URL}}).to_string();
+    let merge = json!({"object_kind": "merge_request", "project": {"web_url": URL}}).to_string();
     let cloud = json!({"repository": {"links": {"html": {"href": URL}}}}).to_string();
     let server = json!({"repository": {"links": {"clone": [{"name": "http", "href": URL}], "self": []}}}).to_string();
-    let azure = json!({"eventType": "git.push", "resource": {"repository": {"remoteUrl": URL}}}).to_string();
+    let azure = json!({"publisherId": "tfs", "eventType": "git.push", "resource": {"repository": {"remoteUrl": URL}}});
+    let azure = azure.to_string();
     let sha256 = |body: &str| format!("sha256={}", digest(hmac::HMAC_SHA256, secret, body));
     let sha1 = format!("sha1={}", digest(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret, &hub));
     let bare = digest(hmac::HMAC_SHA256, secret, &hub);
@@ -53,6 +55,7 @@ fn pushes(secret: &str) -> Vec<(&'static str, Headers, String)> {
         push("gogs.secret", &[("x-gogs-event", "create")], ("x-gogs-signature", &bare), &hub),
         push("gitlab.secret", &[("x-gitlab-event", "Tag Push Hook")], ("x-gitlab-token", secret), &lab),
         push("gitlab.secret", &[("x-gitlab-event", "System Hook")], ("x-gitlab-token", secret), &lab),
+        push("gitlab.secret", &[("x-gitlab-event", "System Hook")], ("x-gitlab-token", secret), &merge),
         push("bitbucket.uuid", &cloud_marks, ("x-hub-signature", &sha256(&cloud)), &cloud),
         push(
             "bitbucketserver.secret",
@@ -60,6 +63,7 @@ fn pushes(secret: &str) -> Vec<(&'static str, Headers, String)> {
             ("x-hub-signature", &sha256(&server)),
             &server,
         ),
+        push("azuredevops.password", &[], ("authorization", &login), &azure),
         push("azuredevops.password", &[("x-vss-activityid", "1")], ("authorization", &login), &azure),
     ]
 }
@@ -120,11 +124,11 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn a_damaged_body_yields_a_push_or_a_bad_request(which in 0..10usize, at: prop::sample::Index, byte: u8) {
+    fn a_damaged_body_yields_a_push_or_a_bad_request(which in 0..12usize, at: prop::sample::Index, byte: u8) {
         let (_, headers, body) = pushes("right").remove(which);
         let mut body = body.into_bytes();
         *at.get_mut(&mut body) = byte;
         let result = send(&headers, &body, &Secrets::default());
-        prop_assert!(matches!(result, Ok(_) | Err(WebhookError::Malformed)));
+        prop_assert!(matches!(result, Ok(_) | Err(WebhookError::Malformed | WebhookError::UnknownProvider)));
     }
 }
