@@ -1,7 +1,5 @@
 //! GitLab.
 
-use std::collections::HashSet;
-
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -127,14 +125,14 @@ impl From<Head> for Branch {
 }
 
 impl GitLab<'_> {
-    async fn projects(&self, more: &[(&str, &str)]) -> Result<Vec<Project>> {
+    /// GitLab lists archived projects unless told not to. Argo CD keeps them even without `includeArchivedRepos`.
+    async fn projects(&self) -> Result<Vec<Project>> {
         let spec = self.spec;
         let subgroups = spec.include_subgroups.to_string();
         let shared = spec.include_shared_projects.unwrap_or(true).to_string();
         let mut query =
             vec![("include_subgroups", subgroups.as_str()), ("with_shared", &shared), ("topic", &spec.topic)];
         query.retain(|(_, value)| !value.is_empty());
-        query.extend(more);
         let url = self.api.url(&["groups", &spec.group, "projects"], &query)?;
         list(&self.api, Paging::GitLab, url).await?.required()
     }
@@ -152,14 +150,7 @@ impl GitLab<'_> {
 impl Provider for GitLab<'_> {
     async fn repositories(&self, protocol: &str) -> Result<Vec<Listed>> {
         let protocol = Protocol::parse(protocol)?;
-        let mut projects = self.projects(&[]).await?;
-        if self.spec.include_archived_repos {
-            // The parameter limits the list to archived projects, so it takes both lists to include them.
-            let known: HashSet<_> = projects.iter().map(|project| project.id).collect();
-            let archived = self.projects(&[("archived", "true")]).await?;
-            projects.extend(archived.into_iter().filter(|project| !known.contains(&project.id)));
-        }
-        let listed = projects.into_iter().map(|project| {
+        let listed = self.projects().await?.into_iter().map(|project| {
             Ok(Listed {
                 id: project.id.into(),
                 organization: project.namespace.full_path,

@@ -68,17 +68,19 @@ async fn matches_labels_and_leaves_out_archives() {
 }
 
 #[tokio::test]
-async fn gitlab_adds_archives_to_the_others_and_finds_files() {
+async fn gitlab_lists_archives_with_the_others_and_finds_files() {
     let rig = Rig::start(Service::GitLab).await;
     {
         let (content, path) = (&mut rig.state.lock().content, rig.service.repositories_path());
-        let archived = content.get_mut(path).unwrap().as_array_mut().unwrap().pop();
-        content.insert(format!("{path}?archived=true"), json!([archived]));
+        content.get_mut(path).unwrap()[2]["archived"] = json!(true);
         content.insert("/api/v4/projects/0/repository/files/a%2Fb.yaml".into(), json!({"size": 1}));
         content.insert("/api/v4/projects/1/repository/tree?ref=main".into(), json!([]));
     }
-    let found = rig.branches(json!({"includeArchivedRepos": true}), json!({})).await;
-    assert_eq!(found.unwrap(), "api@main web@main doc@main");
+    for include in [false, true] {
+        let found = rig.branches(json!({"includeArchivedRepos": include}), json!({})).await;
+        assert_eq!(found.unwrap(), "api@main web@main doc@main");
+    }
+    assert!(rig.log().iter().all(|(sent, _)| !sent.query.contains_key("archived")));
     let found = rig.branches(json!({}), json!({"filters": [{"pathsExist": ["a/b.yaml"]}]})).await;
     assert_eq!(found.unwrap(), "api@main");
 }
