@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Method, Request, Response, header};
+use http::{Method, Request, Response, StatusCode, header};
 use kube::client::Body;
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
@@ -186,13 +186,16 @@ impl Api {
             // kube can retry by itself, but would then send a write long after the gate was checked.
             match (&answer, pauses.next()) {
                 (Err(ApiError::Refused { code: 429, .. }), Some(pause)) => {
-                    let barred = self.barred_until.lock().map(|until| until.saturating_duration_since(Instant::now()));
-                    tokio::time::sleep(pause.max(barred.unwrap_or_default()).mul_f64(1.0 + fastrand::f64() / 4.0))
-                        .await;
+                    tokio::time::sleep(pause.max(self.barred_for()).mul_f64(1.0 + fastrand::f64() / 4.0)).await;
                 }
                 _ => return answer,
             }
         }
+    }
+
+    /// What is left of the latest `Retry-After`.
+    pub fn barred_for(&self) -> Duration {
+        self.barred_until.lock().map(|until| until.saturating_duration_since(Instant::now())).unwrap_or_default()
     }
 
     async fn outage_begins(&self) -> String {
@@ -245,16 +248,26 @@ impl Api {
             return Ok(response);
         }
         let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let status: Status = serde_json::from_str(&text(response).await?).unwrap_or_default();
+        Err(self.refusal(code, retry_after, &text(response).await?))
+    }
+
+    fn refusal(&self, code: StatusCode, retry_after: Option<u64>, body: &str) -> ApiError {
+        let status: Status = serde_json::from_str(body).unwrap_or_default();
         let message =
             if status.message.is_empty() { format!("the API server answered {code}") } else { status.message };
-        let error = ApiError::Refused { code: code.as_u16(), message };
+        let error = match (code.as_u16(), retry_after) {
+            // The request was not looked at, so it is as safe to repeat as one that met a cache still being filled.
+            (503, Some(_)) => {
+                ApiError::Refused { code: 429, message: format!("the server is initializing or stopping: {message}") }
+            }
+            (code, _) => ApiError::Refused { code, message },
+        };
         if error.is_overload() {
             self.tally.lock().throttled += 1;
             let pause = retry_after.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
             *self.barred_until.lock() = pause.map(|pause| Instant::now() + pause);
         }
-        Err(error)
+        error
     }
 }
 
@@ -266,4 +279,24 @@ async fn text(response: Response<Body>) -> Result<String, ApiError> {
 /// Escapes one path segment or query value.
 pub(super) fn escape(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_starts_or_stops_is_out_and_only_a_busy_one_bars_requests() {
+        for (code, retry_after, message, is_outage, is_barred) in [
+            (503, Some(30), "apiserver is shutting down", true, false),
+            (503, None, "service unavailable", false, false),
+            (504, Some(30), "Timeout", false, false),
+            (429, Some(30), "storage is (re)initializing", true, false),
+            (429, Some(30), "", true, true),
+        ] {
+            let (api, body) = (Api::new(), serde_json::json!({"message": message}).to_string());
+            let error = api.refusal(StatusCode::from_u16(code).unwrap(), retry_after, &body);
+            assert_eq!((error.is_outage(), !api.barred_for().is_zero()), (is_outage, is_barred), "{code} {message}");
+        }
+    }
 }

@@ -105,6 +105,10 @@ impl Follower {
             }
             match outcome {
                 Ok(Err(error)) if !error.is_outage() => return error,
+                Ok(Err(ApiError::Refused { code: 429, .. })) => {
+                    tokio::time::sleep(self.cluster.api.barred_for()).await;
+                    pause(setbacks, Duration::from_secs(3)).await;
+                }
                 _ if lasted => {}
                 _ => pause(setbacks, Duration::from_secs(3)).await,
             }
