@@ -115,7 +115,10 @@ impl Fetch<'_> {
         let url = address::in_repository(&site.url, &link)?;
         let passed = site.delegated_to(&url).filter(|_| pass);
         let site = passed.as_ref().unwrap_or(site);
-        let answer = self.downloads.http.send(site, &Request::get(url, MAX_ARCHIVE_BYTES)).await?.accepted(site)?;
+        // As Helm does, since an API's URL may otherwise answer with a description of the file.
+        let request =
+            Request::get(url, MAX_ARCHIVE_BYTES).with(header::ACCEPT, "application/gzip,application/octet-stream");
+        let answer = self.downloads.http.send(site, &request).await?.accepted(site)?;
         Ok(Update::archive(answer.body, version, Packing::Chart))
     }
 

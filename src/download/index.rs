@@ -12,6 +12,7 @@ use libyaml_safer::{EventData, Parser};
 use super::capped::Capped;
 use super::digest::{self, Sum};
 use super::error::Failure;
+use super::json::AsYaml;
 
 /// Charts and versions. A short entry takes more memory than text, so bytes alone are no bound.
 const MAX_ITEMS: usize = 1_000_000;
@@ -35,7 +36,7 @@ impl Index {
             if bytes.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
         let mut text = Capped::new(text, limit);
         let mut parser = Parser::new();
-        parser.set_input(BufReader::new(&mut text));
+        parser.set_input(BufReader::new(AsYaml::new(&mut text)));
         let index = Reader { parser, line: 0, items: 0 }.index();
         if text.is_exceeded() { Err(Failure::TooLarge(limit)) } else { index }
     }

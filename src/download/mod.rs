@@ -11,6 +11,7 @@ mod error;
 mod fetch;
 mod http;
 mod index;
+mod json;
 mod memo;
 mod oci;
 mod site;

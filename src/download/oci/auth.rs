@@ -70,10 +70,14 @@ async fn request_token(
     let is_safe = realm.scheme() == "https" || (realm.scheme() == "http" && realm.host() == site.url.host());
     let service = site.delegated_to(&realm).filter(|_| is_safe);
     let service = service.ok_or(Failure::BadAnswer("its token service does not use HTTPS"))?;
+    // A registry may know the repository by another name than the URL's, and then says so here.
+    let own = format!("repository:{path}:pull");
+    let demanded = challenge.get("scope").into_iter().flat_map(|scopes| scopes.split_whitespace());
     realm
         .query_pairs_mut()
         .extend_pairs(challenge.get("service").map(|name| ("service", name)))
-        .append_pair("scope", &format!("repository:{path}:pull"));
+        .append_pair("scope", &own)
+        .extend_pairs(demanded.filter(|scope| *scope != own).map(|scope| ("scope", scope)));
     let answer = http.send(&service, &Request::get(realm, MAX_TOKEN_BYTES)).await?.accepted(&service)?;
     let no_token = || Failure::BadAnswer("its token service gave no token");
     let token: Token = serde_json::from_slice(&answer.body).map_err(|_| no_token())?;

@@ -17,6 +17,8 @@ const OLD_CHART: &str = "application/tar+gzip";
 const TAR: &str = "application/vnd.oci.image.layer.v1.tar";
 const TAR_GZIP: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 const MAX_LAYERS: usize = 10;
+/// Each costs a request.
+const MAX_MEMBERS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -38,6 +40,11 @@ struct Manifest {
     layers: Vec<Descriptor>,
 }
 
+#[derive(Deserialize)]
+struct Index {
+    manifests: Vec<Descriptor>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Descriptor {
@@ -46,10 +53,16 @@ struct Descriptor {
     size: u64,
 }
 
+/// The manifests that an index lists. Anything else has none.
+pub fn members(index: &[u8]) -> Vec<Sum> {
+    let listed = serde_json::from_slice::<Index>(index).map(|index| index.manifests).unwrap_or_default();
+    listed.iter().filter_map(|member| digest::from_oci(&member.digest)).take(MAX_MEMBERS).collect()
+}
+
 /// Layers that are no archive, such as signatures and provenance, are passed over.
 pub fn content_layer(manifest: &[u8], purpose: Purpose) -> Result<Layer, Failure> {
     let manifest: Manifest = serde_json::from_slice(manifest).map_err(|_| {
-        Failure::BadAnswer("it is no manifest with layers; an index of several images is not supported")
+        Failure::BadAnswer("it is no manifest with layers; an index of several images serves only for a `chart` in it")
     })?;
     if manifest.layers.len() > MAX_LAYERS {
         return Err(Failure::BadAnswer("the manifest has more than 10 layers"));

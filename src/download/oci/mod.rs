@@ -8,6 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::auth::Grants;
+use self::manifest::Layer;
 pub use self::manifest::Purpose;
 use super::MAX_ARCHIVE_BYTES;
 use super::archive::Packing;
@@ -65,17 +66,32 @@ impl Registry<'_> {
 
     /// The content layer under a tag or a digest.
     pub async fn pull(&self, reference: &str, purpose: Purpose) -> Result<(Vec<u8>, Packing), Failure> {
-        let answer = self.send(&self.manifest_request(reference)?).await?;
-        let promised =
-            digest::from_oci(reference).or(answer.header("docker-content-digest").and_then(digest::from_oci));
-        let manifest = if let Some(promised) = promised { verified(answer.body, promised)? } else { answer.body };
-        let layer = manifest::content_layer(&manifest, purpose)?;
+        let layer = self.layer(reference, purpose).await?;
         if layer.size > MAX_ARCHIVE_BYTES {
             return Err(Failure::TooLarge(MAX_ARCHIVE_BYTES));
         }
         let url = self.url(&format!("blobs/{}", digest::to_oci(&layer.digest)))?;
         let content = self.send(&Request::get(url, MAX_ARCHIVE_BYTES)).await?.body;
         Ok((blocking(move || verified(content, layer.digest)).await?, layer.packing))
+    }
+
+    async fn layer(&self, reference: &str, purpose: Purpose) -> Result<Layer, Failure> {
+        let top = self.manifest(reference).await?;
+        // As in Helm, a chart may be in an index, beside images or attestations.
+        let members = if purpose == Purpose::Chart { manifest::members(&top) } else { Vec::new() };
+        for member in members {
+            if let Ok(layer) = manifest::content_layer(&self.manifest(&digest::to_oci(&member)).await?, purpose) {
+                return Ok(layer);
+            }
+        }
+        manifest::content_layer(&top, purpose)
+    }
+
+    async fn manifest(&self, reference: &str) -> Result<Vec<u8>, Failure> {
+        let answer = self.send(&self.manifest_request(reference)?).await?;
+        let promised =
+            digest::from_oci(reference).or(answer.header("docker-content-digest").and_then(digest::from_oci));
+        if let Some(promised) = promised { verified(answer.body, promised) } else { Ok(answer.body) }
     }
 
     fn manifest_request(&self, reference: &str) -> Result<Request, Failure> {

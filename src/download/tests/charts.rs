@@ -33,6 +33,16 @@ async fn versions_and_ranges_share_one_index() {
 }
 
 #[tokio::test]
+async fn a_chart_is_asked_for_as_an_archive() {
+    let repo = repo_with(&["1.0.0"]);
+    repo.set_filter(|request, response| {
+        let wants_archive = request.headers.get("accept").is_some_and(|it| it.contains("application/octet-stream"));
+        if wants_archive == request.target.ends_with(".tgz") { response } else { Response::empty(406) }
+    });
+    Rig::new().get(&chart(&repo.url(), "1.0.0")).await.unwrap();
+}
+
+#[tokio::test]
 async fn equal_requests_in_flight_are_merged() {
     let (rig, repo) = (Rig::new(), repo_with(&["1.0.0"]));
     let wants: Vec<_> = ["1.0.0", "1.x", "*"].repeat(10).iter().map(|version| chart(&repo.url(), version)).collect();

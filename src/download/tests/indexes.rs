@@ -29,6 +29,14 @@ fn keeps_only_the_version_the_first_url_and_the_digest() {
 }
 
 #[test]
+fn json_may_hold_what_yaml_may_not() {
+    for note in [r"\ud83d\uDE80", "\u{7f}\u{80}\u{9f}\u{ffff}"] {
+        let text = format!(r#" {{"entries": {{"shop": [{{"description": "{note}", "version": "1.0.0"}}]}}}}"#);
+        assert_eq!(&*parse(&text).unwrap().releases("shop").unwrap()[0].version, "1.0.0");
+    }
+}
+
+#[test]
 fn refuses_what_it_cannot_read_in_full() {
     let deep = format!("a: {}", "[".repeat(200));
     for (text, reason) in [

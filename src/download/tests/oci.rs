@@ -66,6 +66,17 @@ async fn a_chart_as_an_artifact_loses_its_top_folder() {
 }
 
 #[tokio::test]
+async fn a_chart_is_found_in_an_index() {
+    let registry = Registry::start();
+    let other = registry.push_artifact("apps/shop", "other", &[("a.yaml", "")]);
+    let own = registry.push_chart("apps/shop", "own", &shop("1.0.0", "note"));
+    let index = json!({"schemaVersion": 2, "manifests": [{"digest": other}, {"digest": own}]});
+    registry.add_file("v2/apps/shop/manifests/1.0.0", index.to_string());
+    let found = Rig::new().get(&chart(&format!("{}/apps", registry.host()), "1.0.0")).await.unwrap();
+    assert_eq!(text(&found, "values.yaml"), "note");
+}
+
+#[tokio::test]
 async fn content_must_match_its_digest() {
     for part in ["/manifests/", "/blobs/"] {
         let registry = Registry::start();
@@ -90,6 +101,20 @@ async fn a_token_is_used_until_it_is_refused() {
 
     rig.downloads.configure(Default::default());
     assert_refused(rig.get(&want).await, "wants credentials");
+}
+
+#[tokio::test]
+async fn a_token_is_asked_for_with_the_scopes_of_the_challenge() {
+    let registry = Registry::with_login("bot", SECRET);
+    let (rig, want) = signed_in(&registry);
+    registry.set_filter(|_, mut response| {
+        for line in response.headers.iter_mut().filter(|line| line.contains("Bearer realm")) {
+            line.push_str(r#",scope="repository:charts/shop:pull mirror""#);
+        }
+        response
+    });
+    rig.get(&want).await.unwrap();
+    assert_eq!(registry.downloads("tests&scope=repository%3Acharts%2Fshop%3Apull&scope=mirror"), 1);
 }
 
 #[tokio::test]
