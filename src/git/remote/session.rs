@@ -96,7 +96,10 @@ impl Session {
         let mut features = Command::Fetch.default_features(version, &self.handshake.capabilities);
         // To name these is to turn them on.
         features.retain(|(name, _)| !matches!(*name, "sideband-all" | "deepen-relative"));
-        features.push(("agent", Some(AGENT.into())));
+        // The protocol forbids it unless the server has named its own.
+        if self.handshake.capabilities.contains("agent") {
+            features.push(("agent", Some(AGENT.into())));
+        }
         Response::check_required_features(version, &features)?;
         let mut arguments = Arguments::new(version, features, false);
         wants.iter().for_each(|id| arguments.want(id));

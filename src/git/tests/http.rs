@@ -43,6 +43,20 @@ fn redirect(server: &HttpServer, url: String) -> String {
 }
 
 #[test]
+fn a_fetch_names_no_agent_to_a_server_that_names_none() {
+    let ((repo, commit), server) =
+        (seeded(), HttpServer::with(HttpOptions { old_protocol: true, ..HttpOptions::default() }));
+    server.set_filter(|request, mut response| {
+        let agent = |body: &[u8]| body.windows(6).position(|word| word == b"agent=");
+        if let Some(at) = agent(&response.body).filter(|_| request.method == "GET") {
+            response.body[at..at + 5].copy_from_slice(b"other");
+        }
+        if agent(&request.body).is_some() { Response::empty(400) } else { response }
+    });
+    assert_eq!(Rig::new(Settings::default()).poll(&server.url(&repo), "main").sha(), commit);
+}
+
+#[test]
 fn a_password_is_asked_for_refused_and_accepted() {
     let ((repo, commit), server, rig) = (seeded(), guarded(), Rig::new(Settings::default()));
     let (url, requests) = (server.url(&repo), record(&server));
