@@ -144,6 +144,14 @@ fn what_has_no_effect_is_a_warning() {
 }
 
 #[test]
+fn a_misspelt_key_in_what_a_tool_makes_is_a_warning() {
+    let app = "{apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', metadata: {name: 'web'}, \
+               spec: {source: {helm: {valueObject: {}}}}}";
+    let expected = "warning: apps: Application web: spec.source.helm.valueObject: unknown key";
+    check(&folder(&[("apps/web.jsonnet", app)]), &["apps"]).expect(0, &[expected]);
+}
+
+#[test]
 fn the_generators_of_a_set_are_checked() {
     let files = folder(&[("set.yaml", &SET.replace("clusters: {}", "matrix: {generators: [{cluster: {}}]}"))]);
     let expected = [

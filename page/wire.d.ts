@@ -33,7 +33,14 @@ export type Summary = {
 };
 export type Changes = { apps: Summary[]; gone: string[]; sets: string[] };
 
-export type Source = { repoURL: string; path?: string; chart?: string; targetRevision?: string; ref?: string };
+export type Source = {
+  repoURL: string;
+  name?: string;
+  path?: string;
+  chart?: string;
+  targetRevision?: string;
+  ref?: string;
+};
 export type Initiator = { username?: string; automated?: boolean };
 export type Condition = { type: string; message: string; status?: string };
 export type Resource = Key & { status?: string; health?: Health; hook?: boolean; requiresPruning?: boolean };

@@ -96,6 +96,22 @@ fn a_recursive_render_follows_apps_and_sets_and_ends_at_a_cycle() {
 }
 
 #[test]
+fn a_render_says_what_it_cannot_act_on() {
+    let repo = platform();
+    for flags in [&[][..], &["--recursive"]] {
+        let render = |code, changes: Value| {
+            let mut spec = spec("apps/blog", "shop");
+            json_patch::merge(&mut spec, &changes);
+            repo.write("app.yaml", app("blog", spec));
+            windlass(&repo, code, &[&["render", "app.yaml", CHECKOUT][..], flags].concat())
+        };
+        render(0, json!({"source": {"helm": {"valueObject": {}}}})).says("spec.source.helm.valueObject: unknown key");
+        render(2, json!({"source": {"plugin": {"name": "absent"}}})).says("plugins take --plugin-dir");
+        render(2, json!({"sourceHydrator": {}})).says("spec.sourceHydrator is not supported");
+    }
+}
+
+#[test]
 fn an_app_that_makes_up_new_names_is_followed_only_so_far() {
     let repo = Repo::new();
     repo.write("chart/Chart.yaml", "{apiVersion: v2, name: again, version: 1.0.0}");

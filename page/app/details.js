@@ -38,6 +38,7 @@ export function detailsTab(app) {
       section(
         sources.length > 1 ? `Source ${index + 1}` : "Source",
         facts([
+          ["Title", source.name],
           ["Repository", outside(source.repoURL)],
           ["Path", source.path],
           ["Chart", source.chart],

@@ -1,6 +1,7 @@
 //! What can be said against a set from its text, and against the Applications that it gives.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
@@ -8,9 +9,20 @@ use super::combine::{KEYS_AND_CHILDREN, TWO_CHILDREN};
 use super::{Generated, generate, git, rollout};
 use crate::drift::jq::JqPath;
 use crate::model::application::validate_spec;
-use crate::model::problem::{Problem, child};
-use crate::model::set::SetSpec;
+use crate::model::crd;
+use crate::model::problem::{Problem, child, join};
+use crate::model::set::generator::Generator;
+use crate::model::set::{SetSpec, Template};
+use crate::model::shape::unknown_keys;
 use crate::template::Engine;
+
+/// Of the keys in each of these lists, only the first that is set counts.
+const PULL_SERVICES: &[&str] = &["github", "gitlab", "gitea", "bitbucketServer", "bitbucket", "azuredevops"];
+const SCM_SERVICES: &[&str] =
+    &["github", "gitlab", "gitea", "bitbucketServer", "azureDevOps", "bitbucket", CODE_COMMIT];
+const ACCESS: [&[&str]; 3] = [&["appSecretName", "tokenRef"], &["bearerToken", "basicAuth"], &["insecure", "caRef"]];
+
+const CODE_COMMIT: &str = "awsCodeCommit";
 
 /// With an error, the set is not acted on.
 pub fn problems(spec: &SetSpec) -> Vec<Problem> {
@@ -83,6 +95,10 @@ fn generators(entries: &[Map<String, Value>], at: &str, problems: &mut Vec<Probl
         let (generator, found) = generate::read(entry, &at);
         let is_sound = !found.iter().any(Problem::is_error);
         problems.extend(found);
+        if is_sound {
+            own_templates(entry, &at, problems);
+            services(&generator, &at, problems);
+        }
         let faults = [
             ("matrix", TWO_CHILDREN, generator.matrix.as_ref().is_some_and(|it| it.generators.len() != 2)),
             (
@@ -100,6 +116,46 @@ fn generators(entries: &[Map<String, Value>], at: &str, problems: &mut Vec<Probl
             generators(&children.unwrap_or_default(), &child(&at, key), problems);
         }
     }
+}
+
+/// The CRD does not look inside a generator, so nothing else would notice a misspelt key of its template.
+fn own_templates(entry: &Map<String, Value>, at: &str, problems: &mut Vec<Problem>) {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<Template>);
+    for (kind, generator) in entry {
+        let at = child(&child(at, kind), "template");
+        let found = unknown_keys(generator["template"].clone(), &SCHEMA).into_iter();
+        problems.extend(found.map(|problem| Problem { field: join(&at, &problem.field), ..problem }));
+    }
+}
+
+fn services(generator: &Generator, at: &str, problems: &mut Vec<Problem>) {
+    for (kind, fields, services) in [
+        ("pullRequest", json!(generator.pull_request), PULL_SERVICES),
+        ("scmProvider", json!(generator.scm_provider), SCM_SERVICES),
+    ] {
+        let at = child(at, kind);
+        let Some(service) = first_of(services, &fields, &at, problems) else { continue };
+        let at = child(&at, service);
+        if service == CODE_COMMIT {
+            problems.push(Problem::error(
+                &at,
+                "is not supported; name the repositories in a list, git or plugin generator",
+            ));
+        }
+        for rivals in ACCESS {
+            first_of(rivals, &fields[service], &at, problems);
+        }
+    }
+}
+
+/// The first of `keys` that is set. Each later one gets a warning.
+fn first_of<'k>(keys: &[&'k str], fields: &Value, at: &str, problems: &mut Vec<Problem>) -> Option<&'k str> {
+    let mut present = keys.iter().copied().filter(|key| !fields[*key].is_null());
+    let first = present.next()?;
+    problems.extend(
+        present.map(|key| Problem::warning(child(at, key), format!("has no effect beside `{first}`; keep one"))),
+    );
+    Some(first)
 }
 
 /// For each, why it must not be written. Of two with one name neither is, as nothing says which is meant.

@@ -94,6 +94,13 @@ pub fn expand(set: &ApplicationSet, inputs: &Inputs<'_>) -> Expansion {
             return Expansion { asks: BTreeMap::new(), result, warnings: BTreeSet::new() };
         }
     };
+    if set.spec.sync_policy.applications_sync.is_some_and(|asked| asked != inputs.settings.policy(&set.spec)) {
+        let advice = "set applicationsetcontroller.enable.policy.override in argocd-cmd-params-cm";
+        run.warn(
+            "spec.syncPolicy.applicationsSync",
+            format!("has no effect, as one policy holds for all sets; {advice}"),
+        );
+    }
     let result = match run.generate_all() {
         Err(problem) => Some(Err(ExpandError { problem, is_in_template: false })),
         Ok(_) if !run.asks.keys().all(|key| inputs.answers.contains_key(key)) => None,

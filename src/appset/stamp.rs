@@ -8,9 +8,9 @@ use super::generate::{Batch, Run};
 use super::{Generated, params};
 use crate::model::application::Application;
 use crate::model::names::RESOURCES_FINALIZER;
-use crate::model::problem::{Problem, Severity, child};
+use crate::model::problem::{Problem, child};
 use crate::model::set::Template;
-use crate::model::shape::{Reading, match_case};
+use crate::model::shape::{match_case, unknown_keys};
 use crate::model::{lint, yaml};
 use crate::template::Params;
 
@@ -65,6 +65,10 @@ impl Run<'_> {
             return Err(Problem::error("spec.template", format!("the set's Applications take over {MOST_MIB} MiB")));
         }
         let Application { metadata, spec, .. } = decode(app, PATCH)?;
+        let own = &self.set.metadata.namespace;
+        if !own.is_empty() && !metadata.namespace.is_empty() && metadata.namespace != *own {
+            self.warn("spec.template.metadata.namespace", "has no effect: a set's apps are in its own namespace");
+        }
         let mut app = Application { spec, ..Default::default() };
         (app.metadata.name, app.metadata.labels, app.metadata.annotations) =
             (metadata.name, metadata.labels, metadata.annotations);
@@ -89,10 +93,9 @@ impl Run<'_> {
         if !patch["spec"]["project"].is_null() {
             self.warn(PATCH, "it cannot change the project");
         }
-        let unknown = Reading::<Value>::new(patch.clone(), &SCHEMA, Severity::Warning).problems;
-        unknown
+        unknown_keys(patch.clone(), &SCHEMA)
             .iter()
-            .filter(|it| !it.is_error() && !it.field.contains("$patch"))
+            .filter(|it| !it.field.contains("$patch"))
             .for_each(|problem| self.warn(PATCH, problem));
         // The one list that is added to.
         if let Some(Value::Array(finalizers)) = patch.pointer_mut("/metadata/finalizers") {

@@ -211,3 +211,32 @@ fn notes_are_carried_only_to_a_commit_that_gives_the_same_apps() {
         assert!(carried > if kind == "files" { 50 } else { 250 }, "{kind}: {carried}");
     }
 }
+
+#[test]
+fn what_a_generator_would_pass_over_is_reported() {
+    let token = json!({"secretName": "a", "key": "b"});
+    let github = json!({"owner": "a", "repo": "b", "tokenRef": token});
+    let as_app = json!({"owner": "a", "repo": "b", "tokenRef": token, "appSecretName": "c"});
+    for (generator, expected) in [
+        (json!({"pullRequest": {"github": github}}), ""),
+        (json!({"pullRequest": {"github": github, "gitlab": {"project": "a"}}}), "Warning pullRequest.gitlab"),
+        (json!({"pullRequest": {"github": as_app}}), "Warning pullRequest.github.tokenRef"),
+        (json!({"scmProvider": {"awsCodeCommit": {"region": "a"}}}), "Error scmProvider.awsCodeCommit"),
+        (json!({"clusters": {"template": {"spec": {"project": "a"}}}}), ""),
+        (json!({"clusters": {"template": {"spec": {"projekt": "a"}}}}), "Warning clusters.template.spec.projekt"),
+    ] {
+        let found = problems(&set(json!({"generators": [generator]})).spec);
+        let found: Vec<_> = found.iter().map(|it| format!("{:?} {}", it.severity, it.field)).collect();
+        assert_eq!(found.join(", ").replace("spec.generators[0].", ""), expected, "{generator}");
+    }
+}
+
+#[test]
+fn a_template_that_names_another_namespace_warns() {
+    for (namespace, warnings) in [("own", 0), ("other", 1)] {
+        let mut set = set(json!({"template": {"metadata": {"namespace": namespace}}}));
+        set.metadata.namespace = "own".into();
+        assert_eq!(run(&set, &Answers::new()).warnings.len(), warnings);
+        assert_eq!(first(&set).metadata.namespace, "own");
+    }
+}

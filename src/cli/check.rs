@@ -141,8 +141,20 @@ impl Checker {
             let hint = if recurse || !is_plain { "" } else { "; subfolders are read only with --recurse" };
             self.say(Severity::Warning, format!("found no manifests in {}{hint}", path.display()));
         }
-        let files: BTreeSet<_> = rendered.manifests.iter().map(|manifest| Path::new(&*manifest.origin.file)).collect();
-        for file in files.into_iter().filter(|file| is_plain && file.extension().is_none_or(|it| it != "jsonnet")) {
+        let mut files = BTreeSet::new();
+        for manifest in rendered.manifests.iter() {
+            let file = Path::new(&*manifest.origin.file);
+            if is_plain && file.extension().is_none_or(|it| it != "jsonnet") {
+                files.insert(file);
+                continue;
+            }
+            // A tool's output has no lines to point at, and a base may leave required fields to its overlays.
+            for problem in lint::unknown_keys(manifest) {
+                let message = format!("{}: {} {}: {problem}", path.display(), manifest.gvk.kind, manifest.name);
+                self.say(Severity::Warning, message);
+            }
+        }
+        for file in files {
             let file = path.join(file.strip_prefix(&inside)?);
             let text = Text::decode(&read(&file)?).map_err(|error| unreadable(&file, error))?;
             self.lint(&file, &text, Reader::default().yaml(&text).map_err(|error| unreadable(&file, error))?);

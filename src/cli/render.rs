@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
 use super::Exit;
-use super::offline::{Content, Family, Offline, OfflineArgs, SetArgs, read_applications, read_manifests};
+use super::offline::{Content, Family, Offline, OfflineArgs, SetArgs, explain, read_applications, read_manifests};
 use super::output::{Format, print_objects};
 use crate::model::application::ApplicationSourceDirectory;
 use crate::model::manifest::Manifest;
-use crate::render::{self, Render, RenderError, Rendered};
+use crate::render::{self, Render, Rendered};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -106,14 +106,7 @@ impl Args {
         if let Some(choice) = render.basis.choice.filter(|_| self.verbose) {
             eprintln!("{source}: {choice}");
         }
-        match render.result {
-            Err(error @ (RenderError::NoSuchPlugin { .. } | RenderError::NoPluginMatches { .. }))
-                if !self.offline.has_plugins() =>
-            {
-                bail!("{error}; without a cluster, plugins take --plugin-dir")
-            }
-            result => Ok(result?),
-        }
+        render.result.map_err(|error| explain(error, self.offline.has_plugins()))
     }
 }
 

@@ -6,14 +6,19 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::application::{API_VERSION, Application, validate};
+use super::manifest::Manifest;
 use super::plugin::{self, ConfigManagementPlugin};
 use super::problem::{Problem, Severity, closest, join};
 use super::project::{AppProject, AppProjectSpec};
 use super::set::{self, ApplicationSet};
-use super::shape::Reading;
+use super::shape::{self, Reading};
 use super::{crd, duration, glob, services};
 
 const KINDS: [&str; 3] = ["Application", "AppProject", "ApplicationSet"];
+
+static APPLICATION: LazyLock<Value> = LazyLock::new(schema::<Application>);
+static PROJECT: LazyLock<Value> = LazyLock::new(schema::<AppProject>);
+static SET: LazyLock<Value> = LazyLock::new(schema::<ApplicationSet>);
 
 #[derive(Default)]
 pub struct Findings {
@@ -28,6 +33,17 @@ pub fn document(value: &Value) -> Findings {
     let mut findings = Findings::default();
     visit(value, "", &mut findings);
     findings
+}
+
+/// The keys that reading this manifest would drop, if it is of one of Argo CD's kinds.
+pub fn unknown_keys(manifest: &Manifest) -> Vec<Problem> {
+    let schema: &Value = match (manifest.gvk.group.as_str(), manifest.gvk.kind.as_str()) {
+        ("argoproj.io", "Application") => &APPLICATION,
+        ("argoproj.io", "AppProject") => &PROJECT,
+        ("argoproj.io", set::KIND) => &SET,
+        _ => return Vec::new(),
+    };
+    shape::unknown_keys(manifest.to_value(), schema)
 }
 
 fn visit(value: &Value, at: &str, findings: &mut Findings) {
@@ -48,8 +64,7 @@ fn visit(value: &Value, at: &str, findings: &mut Findings) {
         }
         (API_VERSION, "AppProject") => project(value).problems,
         (API_VERSION, set::KIND) => {
-            let mut reading =
-                Reading::<ApplicationSet>::new(value.clone(), &schema::<ApplicationSet>(), Severity::Error);
+            let mut reading = Reading::<ApplicationSet>::new(value.clone(), &SET, Severity::Error);
             reading.add(reading.value.metadata.problems("metadata"));
             if !reading.problems.iter().any(Problem::is_error) {
                 findings.sets.push((at.into(), reading.value));
@@ -79,15 +94,13 @@ fn near_miss(api_version: &str, kind: &str) -> Option<Problem> {
 }
 
 fn application(value: &Value) -> Reading<Application> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::<Application>);
-    let mut reading = Reading::<Application>::new(value.clone(), &SCHEMA, Severity::Error);
+    let mut reading = Reading::<Application>::new(value.clone(), &APPLICATION, Severity::Error);
     reading.add([reading.value.metadata.problems("metadata"), validate(&reading.value)].concat());
     reading
 }
 
 fn project(value: &Value) -> Reading<AppProject> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::<AppProject>);
-    let mut reading = Reading::<AppProject>::new(value.clone(), &SCHEMA, Severity::Error);
+    let mut reading = Reading::<AppProject>::new(value.clone(), &PROJECT, Severity::Error);
     reading.add([reading.value.metadata.problems("metadata"), project_problems(&reading.value.spec)].concat());
     reading
 }

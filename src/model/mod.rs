@@ -30,6 +30,8 @@ pub mod shape;
 pub mod stamp;
 pub mod state;
 pub mod tenancy;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 pub mod undeclared;
 pub mod version;

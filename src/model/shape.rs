@@ -42,6 +42,13 @@ impl<T: DeserializeOwned + Default> Reading<T> {
     }
 }
 
+/// A warning for each key that the schema does not list, and nothing of the document's other faults.
+pub fn unknown_keys(document: Value, schema: &Value) -> Vec<Problem> {
+    let mut problems = Reading::<Value>::new(document, schema, Severity::Warning).problems;
+    problems.retain(|problem| !problem.is_error());
+    problems
+}
+
 /// Go matches keys in any case. Passing over `Kinds` instead would widen an exclusion to every kind.
 pub fn match_case(value: &mut Value, schema: &Value) {
     match (value, schema["properties"].as_object()) {

@@ -94,10 +94,7 @@ impl Lists<'_> {
     /// What Argo CD refuses today is not let through.
     fn service(&mut self, set: &ResourceKey, name: &str, service: &Value) {
         let installation = self.installation;
-        if name == "awscodecommit" {
-            let advice = "list its repositories with a `list`, `git` or `plugin` generator";
-            return self.report.add(Level::Unsupported, set, "the awsCodeCommit provider is not offered", advice);
-        } else if !SERVICES.contains(&name) || HAS_PROVIDERS.is(installation, false) {
+        if !SERVICES.contains(&name) || HAS_PROVIDERS.is(installation, false) {
             return;
         }
         match service.text("api") {

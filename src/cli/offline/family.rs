@@ -7,9 +7,10 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::files::{is_application, is_set, parse};
-use super::{Interrupted, NoCheckout, Offline, Overlay, Sets};
+use super::{Interrupted, NoCheckout, Offline, Overlay, Sets, explain};
 use crate::model::application::Application;
 use crate::model::key::ResourceKey;
+use crate::model::lint;
 use crate::model::manifest::{Manifest, Origin};
 use crate::model::set::ApplicationSet;
 use crate::render::Basis;
@@ -126,7 +127,7 @@ impl<'a> Family<'a> {
             let field = || {
                 if app.spec.has_multiple_sources() { format!("spec.sources[{index}]") } else { "spec.source".into() }
             };
-            let rendered = render.result.with_context(field)?;
+            let rendered = render.result.map_err(|error| explain(error, offline.has_plugins)).with_context(field)?;
             self.warnings.extend(rendered.warnings.iter().chain(&silence).map(|warning| format!("{key}: {warning}")));
             manifests.extend(rendered.manifests.iter().cloned());
             bases.push(render.basis);
@@ -166,7 +167,11 @@ impl<'a> Family<'a> {
         for (key, manifest) in children.into_iter().rev() {
             let spec = match is_set(manifest) {
                 true => self.sets.read(manifest, &key.namespace).map(|set| Spec::Set(set.into())),
-                false => parse(manifest).map(Arc::new).map(Spec::App),
+                false => {
+                    self.warnings
+                        .extend(lint::unknown_keys(manifest).iter().map(|problem| format!("{key}: {problem}")));
+                    parse(manifest).map(Arc::new).map(Spec::App)
+                }
             };
             self.add(key, parent, spec.map_err(|error| format!("{}: {error:#}", manifest.origin)));
         }

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 
 use crate::model::application::Application;
 use crate::model::manifest::Manifest;
-use crate::model::set;
 use crate::model::yaml::{self, Document};
+use crate::model::{lint, set};
 use crate::render::{self, RenderError};
 
 /// Each with the words by which messages name it.
@@ -27,6 +27,9 @@ pub fn read_applications(path: &Path) -> anyhow::Result<Vec<(String, Application
     }
     let named = |manifest: &Manifest| {
         let name = format!("Application {} ({})", manifest.name, manifest.origin);
+        for problem in lint::unknown_keys(manifest) {
+            eprintln!("warning: {name}: {problem}");
+        }
         Ok((name.clone(), parse(manifest).context(name)?))
     };
     applications.iter().map(named).collect()

@@ -27,7 +27,9 @@ use crate::model::application::{Application, ApplicationSource, ApplicationSourc
 use crate::model::cluster::Listed;
 use crate::model::meta::ObjectMeta;
 use crate::plugin::Roster;
-use crate::render::{self, Announced, Basis, Capabilities, Folder, Need, Render, Renderer, Request, Supply, World};
+use crate::render::{
+    self, Announced, Basis, Capabilities, Folder, Need, Render, RenderError, Renderer, Request, Supply, World,
+};
 
 #[derive(Default, PartialEq, clap::Args)]
 pub struct OfflineArgs {
@@ -61,6 +63,7 @@ pub struct Offline {
     settings: Arc<render::Settings>,
     /// The config file's namespace, settings for sets and clusters, if there is one.
     configured: Option<(String, SetSettings, Vec<Listed>)>,
+    has_plugins: bool,
     /// Last, so that it outlives what writes to it.
     _scratch: TempDir,
 }
@@ -130,7 +133,24 @@ impl OfflineArgs {
             checkouts,
             git,
         };
-        Ok(Offline { runtime, supplier, settings: Arc::new(settings), configured, _scratch: scratch })
+        Ok(Offline {
+            runtime,
+            supplier,
+            settings: Arc::new(settings),
+            configured,
+            has_plugins: self.has_plugins(),
+            _scratch: scratch,
+        })
+    }
+}
+
+/// A render's own advice on a missing plugin is meant for the daemon.
+pub fn explain(error: RenderError, has_plugins: bool) -> anyhow::Error {
+    match error {
+        RenderError::NoSuchPlugin { .. } | RenderError::NoPluginMatches { .. } if !has_plugins => {
+            anyhow!("{error}; without a cluster, plugins take --plugin-dir")
+        }
+        error => error.into(),
     }
 }
 
@@ -157,6 +177,7 @@ impl Offline {
 
     fn application_with(&mut self, app: &Application, overlay: Option<&Overlay>) -> anyhow::Result<Vec<Render>> {
         let sources = app.spec.all_sources();
+        ensure!(app.spec.source_hydrator.is_none(), "spec.sourceHydrator is not supported; use spec.source");
         ensure!(!sources.is_empty(), "it has neither spec.source nor spec.sources");
         let each = self.requests(app).into_iter().enumerate().map(|(index, request)| {
             let render = self.render(request, World::new(), overlay);

@@ -98,6 +98,17 @@ fn each_fault_names_its_field() {
             "Error spec.syncPolicy.retry.backoff.maxDuration",
         ),
         (json!({"sources": [by_ref("a")]}), "Warning spec.source"),
+        (json!({"source": {"tagPrefix": "web/"}}), ""),
+        (
+            json!({"source": {"chart": "web", "targetRevision": "1", "tagPrefix": "web/"}}),
+            "Warning spec.source.tagPrefix",
+        ),
+        (json!({"source": {"helm": {"values": "a: 1", "valuesObject": {"b": 2}}}}), "Warning spec.source.helm.values"),
+        (json!({"source": null, "sources": [{"repoURL": "/r", "ref": "a", "helm": {}}]}), ""),
+        (
+            json!({"source": null, "sources": [{"repoURL": "/r", "ref": "a", "helm": {"valueFiles": ["b.yaml"]}}]}),
+            "Warning spec.sources[0].helm",
+        ),
         (json!({"syncPolicy": {"retry": {"limit": 3}}}), "Warning spec.syncPolicy.retry.refresh"),
         (json!({"syncPolicy": {"managedNamespaceMetadata": {}}}), "Warning spec.syncPolicy.managedNamespaceMetadata"),
         (
@@ -108,6 +119,21 @@ fn each_fault_names_its_field() {
     for (changes, expected) in cases {
         let found: Vec<_> = validate(&app(&changes)).iter().map(|p| format!("{:?} {}", p.severity, p.field)).collect();
         assert_eq!(found.join(", "), expected, "{changes}");
+    }
+}
+
+#[test]
+fn a_requested_revision_that_would_not_be_read_is_reported() {
+    let several = json!({"source": null, "sources": [{"repoURL": "/r", "path": "."}]});
+    for (changes, sync, expected) in [
+        (json!({}), json!({"revision": "a"}), ""),
+        (json!({}), json!({"revisions": ["a"]}), "operation.sync.revisions"),
+        (several.clone(), json!({"revision": "a"}), "operation.sync.revision"),
+        (several, json!({"revision": "a", "revisions": ["a"], "source": {"repoURL": ""}}), ""),
+    ] {
+        let operation = serde_json::from_value(json!({"sync": sync})).unwrap();
+        let found = validate(&Application { operation, ..app(&changes) });
+        assert_eq!(found.into_iter().map(|it| it.field).collect::<String>(), expected, "{sync}");
     }
 }
 

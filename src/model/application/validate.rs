@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 
 use super::{
     Application, ApplicationDestination, ApplicationSource, ApplicationSpec, IN_CLUSTER_SERVER,
-    ResourceIgnoreDifferences, RetryStrategy, SyncPolicy,
+    ResourceIgnoreDifferences, RetryStrategy, SyncOperation, SyncPolicy,
 };
 use crate::model::meta::invalid_namespace;
 use crate::model::names::{COMPARE_OPTIONS, LIFETIME, MACHINE_BUDGET, PROTECT, PROTECT_EXCEPT, SYNC_TIMEOUT};
 use crate::model::options::Options;
 use crate::model::plugin::lifetime;
 use crate::model::problem::{Problem, closest};
+use crate::model::wire::is_default;
 use crate::model::{duration, glob};
 
 /// How the annotations start by which an app subscribes to Argo CD's notifications.
@@ -39,7 +40,25 @@ pub fn validate(app: &Application) -> Vec<Problem> {
     let notices =
         durations.chain(others.into_iter().flatten()).chain(options.iter().filter_map(unsupported_compare_option));
     problems.extend(notices.map(|notice| Problem::warning("metadata.annotations", notice)));
+    if let Some(sync) = app.operation.as_ref().and_then(|operation| operation.sync.as_ref()) {
+        requested_sync(sync, &app.spec, &mut problems);
+    }
     problems
+}
+
+/// An app reads either the singular fields or the plural ones. Argo CD may fill in both, which loses nothing.
+fn requested_sync(sync: &SyncOperation, spec: &ApplicationSpec, problems: &mut Vec<Problem>) {
+    let has_source = sync.source.as_ref().is_some_and(|it| !is_default(it));
+    for (one, many) in [
+        (("revision", !sync.revision.is_empty()), ("revisions", !sync.revisions.is_empty())),
+        (("source", has_source), ("sources", !sync.sources.is_empty())),
+    ] {
+        let (unread, read) = if spec.has_multiple_sources() { (one, many) } else { (many, one) };
+        if let ((unread, true), (read, false)) = (unread, read) {
+            let message = format!("has no effect on this app; write `{read}`");
+            problems.push(Problem::warning(format!("operation.sync.{unread}"), message));
+        }
+    }
 }
 
 /// A difference that is in doubt is always settled by a dry run, webhooks included, so those options are met already.
@@ -107,6 +126,26 @@ fn source(source: &ApplicationSource, in_list: bool, at: &str, problems: &mut Ve
         for (key, pattern) in [("include", &directory.include), ("exclude", &directory.exclude)] {
             problems.extend(glob::check(pattern).err().map(|why| Problem::error(format!("{at}.directory.{key}"), why)));
         }
+    }
+    idle_settings(source, at, problems);
+}
+
+/// The settings of a source that another of its fields leaves with nothing to do.
+fn idle_settings(source: &ApplicationSource, at: &str, problems: &mut Vec<Problem>) {
+    const ONLY_LENDS: &str = "a source with no `path` or `chart` renders nothing; move it to the source that does";
+    let only_lends = source.path.is_empty() && source.chart.is_empty() && !source.r#ref.is_empty();
+    let is_git = source.chart.is_empty() && !source.repo_url.starts_with("oci://");
+    let helm = source.helm.as_deref();
+    let has_both_values = helm.is_some_and(|it| it.values_object.is_some() && !it.values.is_empty());
+    for (key, is_idle, why) in [
+        ("tagPrefix", !is_git && !source.tag_prefix.is_empty(), "it is only for the tags of a git repository"),
+        ("helm.values", has_both_values, "`valuesObject` takes its place; move the values there"),
+        ("helm", only_lends && helm.is_some_and(|it| !is_default(it)), ONLY_LENDS),
+        ("kustomize", only_lends && source.kustomize.as_deref().is_some_and(|it| !is_default(it)), ONLY_LENDS),
+        ("directory", only_lends && source.directory.as_ref().is_some_and(|it| !is_default(it)), ONLY_LENDS),
+        ("plugin", only_lends && source.plugin.is_some(), ONLY_LENDS),
+    ] {
+        problems.extend(is_idle.then(|| Problem::warning(format!("{at}.{key}"), format!("has no effect: {why}"))));
     }
 }
 
