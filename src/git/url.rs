@@ -142,7 +142,7 @@ impl RepoUrl {
         let path_start = match base.find("://") {
             Some(scheme) => base[scheme + 3..].find('/').map(|slash| scheme + 4 + slash),
             None if base.starts_with('/') => Some(1),
-            None => scp_colon(base).map(|colon| colon + 1),
+            None => host_end(base).map(|end| end + 1),
         };
         let (origin, path) = base.split_at(path_start.ok_or_else(|| refuse("its parent has no path"))?);
         let mut parts: Vec<_> = path.trim_end_matches('/').split('/').collect();
@@ -226,6 +226,11 @@ fn scp_colon(text: &str) -> Option<usize> {
     (!text.contains("://") && !text[..colon].contains('/')).then_some(colon)
 }
 
+/// As [`scp_colon`], or else for `user@host/path`, which Argo CD takes for the same repository.
+fn host_end(text: &str) -> Option<usize> {
+    scp_colon(text).or_else(|| text.find('/').filter(|_| !text.contains("://")))
+}
+
 fn without_suffix(path: &str) -> &str {
     let path = path.trim_end_matches('/');
     path.strip_suffix(".git").unwrap_or(path)
@@ -248,8 +253,8 @@ fn locate(text: &str) -> Result<Location, &'static str> {
     if text.starts_with('/') {
         return Ok(Location::Local(text.into()));
     }
-    if let Some(colon) = scp_colon(text) {
-        let (login, path) = (&text[..colon], &text[colon + 1..]);
+    if let Some(end) = host_end(text) {
+        let (login, path) = (&text[..end], &text[end + 1..]);
         let (user, host) = login.rsplit_once('@').ok_or(FORMS)?;
         return ssh(user, host, 22, path);
     }

@@ -25,6 +25,13 @@ fn normalises_as_argo_cd_does() {
 }
 
 #[test]
+fn a_slash_may_stand_for_the_colon_after_an_ssh_host() {
+    let (slash, colon) = (url("git@example.com/ops/app"), url("git@example.com:ops/app"));
+    assert!(slash.same_repository(&colon) && slash.identity() == colon.identity());
+    assert_eq!(slash.submodule("../lib").unwrap(), url("git@example.com/ops/lib"));
+}
+
+#[test]
 fn prints_no_credentials() {
     for text in [
         "https://me:secret@example.com/app",
