@@ -6,6 +6,7 @@ mod check;
 mod crds;
 mod daemon;
 mod install;
+mod limits;
 mod machines;
 mod migration;
 mod notifications;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::generate::{Elements, Run};
 use super::params;
+use super::scale::Scale;
 use crate::model::problem::{Problem, child};
 use crate::model::set::generator::{MatrixGenerator, MergeGenerator};
 use crate::template::{Param, Params};
@@ -30,6 +31,7 @@ impl Run<'_> {
     pub(super) fn matrix(&mut self, matrix: MatrixGenerator, at: &str) -> Elements {
         let [first, second] = &matrix.generators[..] else { return Err(Problem::error(at, TWO_CHILDREN)) };
         let (mut elements, second_at, mut last) = (Vec::new(), format!("{at}.generators[1]"), None);
+        let scale = Scale::default();
         for (index, outer) in self.child(first, &format!("{at}.generators[0]"))?.iter().enumerate() {
             let explain = |problem: Problem| {
                 let message =
@@ -47,7 +49,8 @@ impl Run<'_> {
             };
             self.within_limits(at, elements.len() + inners.len())?;
             for inner in inners.iter() {
-                elements.push(self.pair(outer, inner).map_err(|why| explain(Problem::error(at, why)))?);
+                let both = self.pair(outer, inner).and_then(|both| scale.element(both));
+                elements.push(both.map_err(|why| explain(Problem::error(at, why)))?);
             }
         }
         Ok(elements)
@@ -84,9 +87,10 @@ impl Run<'_> {
         *generator = params::fill(&self.engine, generator, outer)
             .map_err(|it| Problem { field: format!("{at}{}", it.field), ..it })?;
         drop_nulls(generator);
+        let scale = Scale::default();
         for (key, value) in values.iter_mut().filter_map(|(_, values)| values.as_object_mut()).flatten() {
             match value.as_str().map(|text| self.engine.strict().render(text, outer)) {
-                Some(Ok(text)) => *value = text.into(),
+                Some(Ok(text)) => *value = scale.text(text).map_err(|why| Problem::error(at, why))?.into(),
                 Some(Err(error)) if !error.is_missing_key() => {
                     return Err(Problem::error(child(&child(at, "values"), key), error));
                 }
@@ -106,10 +110,11 @@ impl Run<'_> {
         if merge.generators.len() < 2 || merge.merge_keys.is_empty() {
             return Err(Problem::error(at, KEYS_AND_CHILDREN));
         }
-        let (mut merged, mut places) = (Vec::<Params>::new(), HashMap::new());
+        let (mut merged, mut places, scale) = (Vec::<Params>::new(), HashMap::new(), Scale::default());
         for (number, entry) in merge.generators.iter().enumerate() {
             let (at, mut seen) = (format!("{at}.generators[{number}]"), HashMap::new());
             for (index, element) in self.child(entry, &at)?.into_iter().enumerate() {
+                scale.weigh(&element).map_err(|why| Problem::error(&at, why))?;
                 let key =
                     json!(Vec::from_iter(merge.merge_keys.iter().map(|key| element.get(key).map(Param::to_json))))
                         .to_string();

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
+use super::scale::Scale;
 use super::{Answer, Ask, Inputs, params};
 use crate::model::problem::{Problem, Severity, child, join};
 use crate::model::set::ApplicationSet;
@@ -64,9 +65,14 @@ impl<'a> Run<'a> {
     }
 
     pub fn generate_all(&mut self) -> Result<Vec<Batch>, Problem> {
-        let mut batches = Vec::new();
+        let (mut batches, scale) = (Vec::new(), Scale::default());
         for (index, entry) in self.set.spec.generators.iter().enumerate() {
-            batches.extend(self.entry(entry, &format!("spec.generators[{index}]"))?);
+            let more = self.entry(entry, &format!("spec.generators[{index}]"))?;
+            let mut elements = more.iter().flat_map(|batch| &batch.elements);
+            elements
+                .try_for_each(|element| scale.weigh(element))
+                .map_err(|why| Problem::error("spec.generators", why))?;
+            batches.extend(more);
             self.within_limits("spec.generators", batches.iter().map(|batch| batch.elements.len()).sum())?;
         }
         Ok(batches)
@@ -148,12 +154,15 @@ impl<'a> Run<'a> {
 
     /// A generator's `values` are templates over each of its elements.
     pub fn with_values(&self, mut elements: Vec<Params>, values: &BTreeMap<String, String>, at: &str) -> Elements {
+        let scale = Scale::default();
         for (index, element) in elements.iter_mut().enumerate().filter(|_| !values.is_empty()) {
             let render = |(key, text): (&String, &String)| {
                 let field = || child(&child(at, "values"), key);
                 let explain =
                     |error| Problem::error(field(), format!("{error}, for {}", params::describe(index, element)));
-                Ok((key.clone(), self.engine.render(text, element).map_err(explain)?))
+                let text = self.engine.render(text, element).map_err(explain)?;
+                let weighed = scale.text(key.clone()).and_then(|key| Ok((key, scale.text(text)?)));
+                weighed.map_err(|why| Problem::error(field(), why))
             };
             let rendered = values.iter().map(render).collect::<Result<_, Problem>>()?;
             params::put_values(&self.engine, element, rendered);
@@ -163,7 +172,9 @@ impl<'a> Run<'a> {
     }
 
     fn list(&mut self, list: ListGenerator, at: &str) -> Elements {
-        let mut elements = Vec::new();
+        let (mut elements, scale) = (Vec::new(), Scale::default());
+        let weighed =
+            |fields: &Map<String, Value>| scale.element(params::of(fields)).map_err(|why| Problem::error(at, why));
         for (index, element) in list.elements.iter().enumerate() {
             let is_text = |(key, value): &(&String, &Value)| match value.as_object().filter(|_| *key == "values") {
                 Some(values) => values.values().all(Value::is_string),
@@ -173,14 +184,16 @@ impl<'a> Run<'a> {
                 let advice = "must be text, or under `values` a map of texts; quote it, or set goTemplate: true";
                 return Err(Problem::error(child(&format!("{at}.elements[{index}]"), key), advice));
             }
-            elements.push(params::for_engine(&self.engine, params::of(element)));
+            elements.push(params::for_engine(&self.engine, weighed(element)?));
         }
         let refuse = |why: String| Problem::error(child(at, "elementsYaml"), why);
         let documents = yaml::documents(list.elements_yaml.as_bytes()).map_err(|error| refuse(error.to_string()))?;
         if let Some(document) = documents.into_iter().next() {
             let listed: Vec<Map<_, _>> =
                 serde_json::from_value(document.value).map_err(|_| refuse("must be a list of maps".into()))?;
-            elements.extend(listed.iter().map(params::of));
+            for fields in &listed {
+                elements.push(weighed(fields)?);
+            }
         }
         Ok(elements)
     }
@@ -201,11 +214,12 @@ impl<'a> Run<'a> {
     fn plugin(&mut self, mut generator: PluginGenerator, at: &str) -> Elements {
         let values = std::mem::take(&mut generator.values);
         let input = Param::from(&json!({"input": {"parameters": generator.input.parameters}}));
+        let scale = Scale::default();
         let elements = self.items(Ask::Plugin(generator.into()), at)?.into_iter().map(|mut element| {
             element.insert("generator".into(), input.clone());
-            params::for_engine(&self.engine, element)
+            Ok(params::for_engine(&self.engine, scale.element(element).map_err(|why| Problem::error(at, why))?))
         });
-        self.with_values(elements.collect(), &values, at)
+        self.with_values(elements.collect::<Elements>()?, &values, at)
     }
 
     fn decisions(&mut self, mut generator: DecisionGenerator, at: &str) -> Elements {

@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use serde_json::{Map, Value};
 
 use super::generate::{Elements, Run};
+use super::scale::Scale;
 use super::{Answer, Ask, params, paths};
 use crate::model::problem::Problem;
 use crate::model::set::generator::GitGenerator;
@@ -35,7 +36,7 @@ impl Run<'_> {
     }
 
     fn walk(&self, git: &GitGenerator, tree: &Arc<dyn Tree>, at: &str) -> anyhow::Result<Vec<Params>> {
-        let (mut elements, mut bytes) = (Vec::new(), 0);
+        let (mut elements, mut bytes, scale) = (Vec::new(), 0, Scale::default());
         let mut add = |mut element: Params, folder: &str, file: Option<&str>| {
             element.extend(self.place(&git.path_param_prefix, folder, file));
             elements.push(element);
@@ -60,7 +61,8 @@ impl Run<'_> {
             anyhow::ensure!(bytes >> 20 < MOST_MIB, "its files take over {MOST_MIB} MiB");
             let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
             for fields in objects(&content).with_context(|| path.clone())? {
-                add(params::for_engine(&self.engine, params::of(&fields)), folder, Some(name))?;
+                let element = scale.element(params::of(&fields)).map_err(anyhow::Error::msg)?;
+                add(params::for_engine(&self.engine, element), folder, Some(name))?;
             }
         }
         Ok(elements)

@@ -16,6 +16,7 @@ mod paths;
 mod pattern;
 pub mod revise;
 pub mod rollout;
+mod scale;
 mod stamp;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::scale::Scale;
 use crate::model::problem::{Problem, child};
 use crate::model::redact;
 use crate::template::{Engine, Param, Params};
@@ -71,17 +72,25 @@ pub fn put_values(engine: &Engine, params: &mut Params, values: BTreeMap<String,
 
 /// Renders every text and key. The error's field counts from `value`.
 pub fn fill(engine: &Engine, value: &Value, params: &Params) -> Result<Value, Problem> {
+    fill_on(&Scale::default(), engine, value, params)
+}
+
+fn fill_on(scale: &Scale, engine: &Engine, value: &Value, params: &Params) -> Result<Value, Problem> {
     let within = |step: String| move |inner: Problem| Problem { field: format!("{step}{}", inner.field), ..inner };
-    let render = |text: &str| engine.render(text, params).map_err(|error| Problem::error("", error));
+    let render = |text: &str| {
+        let text = engine.render(text, params).map_err(|error| Problem::error("", error))?;
+        scale.text(text).map_err(|why| Problem::error("", why))
+    };
     Ok(match value {
         Value::String(text) => render(text)?.into(),
         Value::Array(items) => {
-            let each = |(n, item)| fill(engine, item, params).map_err(|inner| within(format!("[{n}]"))(inner));
+            let each =
+                |(n, item)| fill_on(scale, engine, item, params).map_err(|inner| within(format!("[{n}]"))(inner));
             items.iter().enumerate().map(each).collect::<Result<_, _>>()?
         }
         Value::Object(fields) => {
             let each = |(key, field): (&String, _)| {
-                let filled = render(key).and_then(|key| Ok((key, fill(engine, field, params)?)));
+                let filled = render(key).and_then(|key| Ok((key, fill_on(scale, engine, field, params)?)));
                 filled.map_err(|inner| within(child("x", key).split_off(1))(inner))
             };
             fields.iter().map(each).collect::<Result<Map<_, _>, _>>()?.into()

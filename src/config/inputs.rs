@@ -15,7 +15,7 @@ pub struct Inputs(Vec<(PathBuf, Result<[u8; 32], io::ErrorKind>)>);
 
 impl Inputs {
     pub fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
-        let content = read(path);
+        let content = read_file(path);
         self.0.push((path.into(), content.as_ref().map(|bytes| Sha256::digest(bytes).into()).map_err(io::Error::kind)));
         content
     }
@@ -25,7 +25,8 @@ impl Inputs {
     }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// A file that a person has named.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));

@@ -32,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::health::ScriptSource;
 use self::inputs::Inputs;
+pub use self::inputs::read_file;
 pub use self::reload::{Reloads, watch};
 pub use self::sets::SetSettings;
 use crate::git;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_yaml::Value as Yaml;
 
 use crate::model::lines::Lines;
-use crate::model::yaml::Text;
+use crate::model::yaml::{Reader, Text};
 
 /// A line, and what is wrong there.
 type Fault = (usize, String);
@@ -18,6 +18,10 @@ pub fn parse(bytes: &[u8]) -> Result<(Text, Value), Fault> {
     let is_garbled = |line: &str| line.split('#').next().is_some_and(|content| content.contains(unreadable));
     if let Some(index) = text.as_str().lines().position(is_garbled) {
         return Err((index + 1, "this line is not UTF-8 text; save the file as UTF-8".into()));
+    }
+    // serde_yaml bounds neither what aliases copy nor the time that deep brackets take.
+    if let Some(error) = Reader::default().yaml(&text).err().filter(|error| error.problem.is_over_a_limit()) {
+        return Err((error.line, error.problem.to_string()));
     }
     let mut found = Yaml::Null;
     for document in serde_yaml::Deserializer::from_str(text.as_str()) {
@@ -38,6 +42,9 @@ fn fault(error: &serde_yaml::Error, text: &Text) -> Fault {
     let has_tab = |line: &str| line.trim_start_matches(' ').starts_with('\t');
     if text.as_str().lines().nth(line.saturating_sub(1)).is_some_and(has_tab) {
         return (line, "invalid YAML: indent with spaces, not tabs".into());
+    }
+    if let Some(index) = text.as_str().lines().take(line).position(|line| line.starts_with("```")) {
+        return (index + 1, "invalid YAML: remove the Markdown fence".into());
     }
     // The parser stumbles only on the line after such a space.
     let has_odd_space =

@@ -45,17 +45,21 @@ enum Open {
 
 /// Past what any of our readers accepts. The parser slows down with depth.
 const MAX_DEPTH: usize = 200;
+/// Each field spells out the keys above it, so the names can far outgrow the text.
+const MAX_NAME_BYTES: usize = 64 << 20;
 
 impl Lines {
-    /// Reads as far as the text is valid YAML.
+    /// Reads as far as the text is valid YAML, and within the limits.
     pub fn new(text: &Text) -> Self {
         let mut parser = Parser::new();
         parser.set_input(text.as_str().as_bytes());
         let (mut lines, mut fields, mut open, mut first) = (Self::default(), HashMap::new(), Vec::new(), 1);
+        let mut name_bytes = 0;
         for event in parser.map_while(Result::ok) {
             let line = event.start_mark.line as usize + 1;
             let mut enter = |scalar: &str| {
                 let field = lines.next_field(open.last_mut(), scalar, line);
+                name_bytes += field.len();
                 fields.entry(field.clone()).or_insert(line);
                 field
             };
@@ -77,7 +81,7 @@ impl Lines {
                 }
                 _ => {}
             }
-            if open.len() > MAX_DEPTH {
+            if open.len() > MAX_DEPTH || name_bytes > MAX_NAME_BYTES {
                 break;
             }
         }

@@ -10,8 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
+use crate::config::read_file;
 use crate::download::is_loopback;
 use crate::model::fields::Fields;
+use crate::model::yaml::Text;
 
 const TOKEN: &str = "WINDLASS_TOKEN";
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -70,14 +72,15 @@ impl ServerArgs {
 
     fn token(&self) -> anyhow::Result<String> {
         let Some(path) = &self.token_file else { return Ok(std::env::var(TOKEN).unwrap_or_default().trim().into()) };
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(!text.trim().is_empty(), "{} holds no token", path.display());
-        Ok(text.trim().to_owned())
+        let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let token = Text::decode(&bytes)?.as_str().trim().to_owned();
+        ensure!(!token.is_empty(), "{} holds no token", path.display());
+        Ok(token)
     }
 
     fn roots(&self) -> anyhow::Result<Vec<Certificate>> {
         let Some(path) = &self.ca_file else { return Ok(Vec::new()) };
-        let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let pem = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
         let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
         roots.with_context(|| format!("{} holds no PEM certificate", path.display()))
     }

@@ -59,6 +59,12 @@ mod tests {
     }
 
     #[test]
+    fn aliases_cannot_blow_a_kubeconfig_up() {
+        let text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000));
+        assert!(parts_of(&text, None).unwrap_err().contains("aliases expand to over the limit"));
+    }
+
+    #[test]
     fn only_a_login_that_is_written_out_is_used() {
         let good = login("https://a.example.com/", json!({"token": "t"})).unwrap();
         assert_eq!((&*good.server, &*good.config), ("https://a.example.com", r#"{"bearerToken":"t"}"#));

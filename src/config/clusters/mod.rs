@@ -17,8 +17,8 @@ use super::file;
 use super::resolve::Resolver;
 use crate::model::cluster::{ClusterScope, Listed};
 use crate::model::names::SECRET_TYPE;
-use crate::model::redact;
 use crate::model::tenancy::Namespaces;
+use crate::model::{redact, yaml};
 
 #[derive(Debug, Clone, Default)]
 pub struct ClusterSettings {
@@ -89,8 +89,8 @@ pub(super) fn resolve(resolver: &mut Resolver, clusters: file::Clusters) -> Clus
 
 /// A context's name, cluster and user. An error is what the kubeconfig is or has.
 fn parts_of(text: &str, context: Option<&str>) -> Result<(String, Value, Value), String> {
-    // The parser's own message could quote a token.
-    let config: Value = serde_yaml::from_str(text).map_err(|_| "is not valid YAML")?;
+    let documents = yaml::documents(text.as_bytes()).map_err(|error| format!("is not valid YAML: {error}"))?;
+    let config = documents.into_iter().next().map(|document| document.value).unwrap_or_default();
     let part = |kind: &str, name: &str| {
         let found = config[format!("{kind}s")].as_array().into_iter().flatten().find(|it| it["name"] == name);
         found.map(|it| it[kind].clone()).ok_or_else(|| format!("has no {kind} {name:?}"))

@@ -47,6 +47,10 @@ pub enum Problem {
 }
 
 impl Problem {
+    pub fn is_over_a_limit(&self) -> bool {
+        matches!(self, Self::TooLarge | Self::TooDeep | Self::TooManyNodes | Self::TooManyCopies)
+    }
+
     /// Whether YAML allows this and only kubectl does not, so that the file may be a sound one for another tool.
     pub fn is_valid_yaml(&self) -> bool {
         matches!(self, Self::TextAfterSeparator | Self::Directive | Self::BadKey | Self::NotFinite)
