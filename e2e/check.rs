@@ -163,6 +163,12 @@ fn the_generators_of_a_set_are_checked() {
 }
 
 #[test]
+fn a_broken_json_manifest_is_not_taken_for_a_config_file() {
+    let files = folder(&[("map.json", "```json\n{\"apiVersion\": \"v1\"}\n```\n")]);
+    check(&files, &["map.json"]).expect(2, &["error: map.json:1:1: invalid YAML", "error: found 1"]);
+}
+
+#[test]
 fn a_file_that_is_neither_config_nor_manifests_is_refused() {
     let files = folder(&[("values.yaml", "kind: Deployment\nreplicas: 2\n")]);
     check(&files, &["values.yaml"]).expect(2, &["error: values.yaml is neither a config file nor", "error: found 1"]);

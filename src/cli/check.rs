@@ -83,7 +83,9 @@ impl Checker {
                 }
                 self.manifests(path, &text, documents)
             }
-            Err(error) if text.as_str().contains("apiVersion:") => Err(unreadable(path, error).into()),
+            Err(error) if ["apiVersion:", "\"apiVersion\""].iter().any(|key| text.as_str().contains(key)) => {
+                Err(unreadable(path, error).into())
+            }
             Ok(documents) if documents.is_empty() => {
                 self.say(Severity::Warning, format!("{} is empty", path.display()));
                 self.config(path, &bytes, &text)

@@ -126,6 +126,7 @@ fn a_fault_gets_its_line_and_advice() {
         ("log:\nmode:\n", "2: mode: has no value"),
         ("webhook:\n  secretFile:\n", "2: webhook.secretFile: has no value"),
         ("namespace:\u{a0}a\nmode: sync", "1: invalid YAML: this line has a no-break space"),
+        ("```yaml\nmode: sync\n```", "1: invalid YAML: remove the Markdown fence"),
         ("mode: off", "1: mode: must be one of sync, observe"),
         ("git:\n  pollInterval: 60", "2: git.pollInterval: not a duration; write a number and a unit"),
         ("git:\n  timeout: 0s", "2: git.timeout: cannot be zero"),

@@ -17,7 +17,8 @@ pub enum Line {
 }
 
 pub fn parse(line: &str) -> Result<Line, &'static str> {
-    let line = line.trim();
+    // `kubectl create configmap --from-file` keeps a file's byte order mark.
+    let line = line.trim_start_matches('\u{FEFF}').trim();
     if line.is_empty() || line.starts_with('#') {
         return Ok(Line::Blank);
     }
@@ -29,6 +30,16 @@ pub fn parse(line: &str) -> Result<Line, &'static str> {
         }),
         [kind, member, role] if kind == "g" => Ok(Line::Grant { member: member.clone(), role: role.clone() }),
         _ => Err("write `p, SUBJECT, RESOURCE, ACTION, OBJECT, allow` or `g, MEMBER, ROLE`"),
+    }
+}
+
+/// Whether a field ends in a space. That is part of the name, which then hardly matches what was meant.
+pub fn is_padded(line: &str) -> bool {
+    let is_padded = |field: &String| field.ends_with(char::is_whitespace);
+    match parse(line) {
+        Ok(Line::Rule { subject, patterns, .. }) => is_padded(&subject) || patterns.iter().any(is_padded),
+        Ok(Line::Grant { member, role }) => is_padded(&member) || is_padded(&role),
+        Ok(Line::Blank) | Err(_) => false,
     }
 }
 

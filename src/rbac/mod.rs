@@ -37,6 +37,9 @@ impl Policy {
         for (key, text) in data.iter().filter(|(_, text)| !text.is_empty()) {
             let mut notice = |what: &str| notices.push(format!("argocd-rbac-cm: {key}: {what}"));
             match key.as_str() {
+                "policy.default" if text.trim() != text => {
+                    notice("the space or line end around the role is part of its name")
+                }
                 "policy.default" => {}
                 "policy.matchMode" if text == "glob" || text == "regex" => {}
                 "policy.matchMode" => notice("is neither glob nor regex, so it is taken as glob"),
@@ -51,6 +54,10 @@ impl Policy {
                     for (index, line) in text.lines().enumerate() {
                         if let Some(fault) = global.add(line, syntax) {
                             notice(&format!("line {}: {fault}", index + 1));
+                        } else if line.trim_end().contains('\r') {
+                            notice(&format!("line {}: a lone CR ends no line; save the file with LF", index + 1));
+                        } else if line::is_padded(line) {
+                            notice(&format!("line {}: a space before a comma is part of the name", index + 1));
                         }
                     }
                 }

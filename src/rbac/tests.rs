@@ -38,6 +38,24 @@ fn lines_are_csv_as_go_reads_it() {
 }
 
 #[test]
+fn a_policy_reads_alike_however_it_was_saved_and_a_stray_space_is_named() {
+    let clean = "p, role:a, applications, get, */*, allow\ng, ann, role:a\n";
+    for saved in [format!("\u{FEFF}{clean}"), clean.replace('\n', " \r\n\r\n"), clean.replace(' ', "\u{A0}\t")] {
+        let (policy, notices) = read(&[("policy.csv", &saved)]);
+        assert!(notices.is_empty(), "{notices:?}");
+        check(&policy, "yes ann applications get a/b\nno bob applications get a/b");
+    }
+    for (key, text, expected) in [
+        ("policy.csv", "p, ann, applications, delete , */*, deny", "line 1: a space before a comma"),
+        ("policy.csv", "\ng, ann , role:a", "line 2: a space before a comma"),
+        ("policy.csv", "# roles\rg, ann, role:a\r", "line 1: a lone CR"),
+        ("policy.default", "role:readonly\n", "line end around the role"),
+    ] {
+        assert!(read(&[(key, text)]).1.concat().contains(expected), "{text}");
+    }
+}
+
+#[test]
 fn roles_are_inherited_and_a_denial_binds_only_its_own_subject() {
     let main = r#"
         p, role:dev, applications, *, shop/*, allow

@@ -270,6 +270,8 @@ fn hint(piece: Piece<'_>, at: Mark) -> &'static str {
         "; indent with spaces, not tabs"
     } else if rest.starts_with("```") {
         "; remove the Markdown fence"
+    } else if piece.text.trim_start().starts_with("//") {
+        "; remove the `//` comment at the top"
     } else if nearby.any(|line| line.contains('\u{A0}')) {
         "; replace the no-break space (U+00A0) on this line or the one above"
     } else {

@@ -71,6 +71,7 @@ fn errors_give_the_place_and_never_the_content() {
         ("a: \"hunter2", (2, 1), "starts on line 1"),
         ("a:\u{A0}hunter2\nb: 1", (2, 2), "no-break space"),
         ("```yaml\na: hunter2", (1, 1), "Markdown"),
+        ("// note\n{\n  \"a\": \"hunter2\"\n}", (3, 6), "`//` comment"),
         ("a: *hunter2", (1, 4), "alias"),
         ("a: &x [*x]", (1, 8), "alias"),
         ("a: &x 1\n---\nb: *x", (3, 4), "alias"),
