@@ -46,3 +46,29 @@ impl<T> Drop for Task<T> {
         self.handle.abort();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn bug() -> u8 {
+        panic!("a bug")
+    }
+
+    /// A pass catches its own panics, so that is where those of its work have to arrive.
+    #[tokio::test]
+    async fn a_panic_reaches_only_the_one_who_asked() {
+        assert!(AssertUnwindSafe(blocking(bug)).catch_unwind().await.is_err());
+
+        let mut task = Task::spawn(async { bug() }, || {});
+        while !task.handle.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        assert!(catch_unwind(AssertUnwindSafe(|| task.take())).is_err());
+        assert_eq!(blocking(|| 1).await, 1);
+    }
+}

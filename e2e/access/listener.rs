@@ -61,6 +61,21 @@ fn loopback_is_open_to_its_own_page_alone() {
 }
 
 #[test]
+fn a_webhooks_body_is_refused_while_it_is_still_coming() {
+    let rig = Rig::new("access-body");
+    let mut local = Browser::at(&rig.daemon);
+    let mut stream = TcpStream::connect(&local.address).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    write!(stream, "POST /api/webhook HTTP/1.0\r\nX-GitHub-Event: push\r\nContent-Length: {}\r\n\r\n", 1 << 30)
+        .unwrap();
+    stream.write_all(&vec![b' '; (4 << 20) + 1]).unwrap();
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.0 413");
+    local.get("/healthz").ok();
+}
+
+#[test]
 fn tls_follows_its_files() {
     let rig = Rig::new("access-tls");
     let issue = || {

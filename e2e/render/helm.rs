@@ -53,6 +53,17 @@ fn both_helms_get_every_kind_of_value_in_argo_cds_order() {
 }
 
 #[test]
+fn a_source_can_add_no_flag_and_reaches_no_shell() {
+    let work = Workspace::new();
+    chart(&work, "values: {{ toJson .Values | quote }}");
+    work.write("repo/chart/--version", "file: read");
+    let parameters = json!([{"name": "--post-renderer", "value": "false"}, {"name": "a", "value": "`id`; b --help"}]);
+    work.app(json!({"path": "chart", "helm": {"valueFiles": ["--version"], "parameters": parameters}}));
+    let values: Value = serde_json::from_str(work.data(APP)["values"].as_str().unwrap()).unwrap();
+    assert_eq!(values, json!({"--post-renderer": false, "a": "`id`; b --help", "file": "read"}));
+}
+
+#[test]
 fn a_folder_is_rendered_by_its_tool_and_says_which() {
     let work = Workspace::new();
     chart(

@@ -67,6 +67,16 @@ mod tests {
     }
 
     #[test]
+    fn nobody_else_can_enter_a_folder_that_we_made() {
+        let parent = tempfile::tempdir().unwrap();
+        let _folder = Folder::lock(&parent.path().join("windlass/argocd")).unwrap();
+        for made in ["windlass", "windlass/argocd"] {
+            let mode = std::os::unix::fs::MetadataExt::mode(&fs::metadata(parent.path().join(made)).unwrap());
+            assert_eq!(mode & 0o777, 0o700, "{made}");
+        }
+    }
+
+    #[test]
     fn one_process_has_the_folder() {
         let folder = tempfile::tempdir().unwrap();
         let _first = Folder::lock(folder.path()).unwrap();
