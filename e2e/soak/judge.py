@@ -43,7 +43,9 @@ class Violation(NamedTuple):
 
 
 class Judge:
-    def __init__(self, publications: Sequence[Publication]) -> None:
+    def __init__(self, publications: Sequence[Publication], rests: Sequence[float] = ()) -> None:
+        """`rests` are the times at which every app was seen to have reached the latest publication."""
+        self._rests = rests
         self.violations: list[Violation] = []
         self.counts = Counter[str]()
         self._publications, self._times = publications, [it.time for it in publications]
@@ -61,8 +63,9 @@ class Judge:
             rules[write.verb](write)
         return self
 
-    def _floor(self, app: str, key: str) -> int:
-        return max(self._reached.get(app, 0), self._reached.get(key, 0))
+    def _floor(self, app: str, write: Write) -> int:
+        rested = (bisect_right(self._times, it) - 1 for it in self._rests if it < write.time)
+        return max(self._reached.get(app, 0), self._reached.get(write.key, 0), *rested)
 
     def _earliest(self, write: Write, content: Content | None, floor: int) -> int | None:
         known = range(floor, bisect_right(self._times, write.time))
@@ -72,7 +75,7 @@ class Judge:
         self.violations.append(Violation(rule, f"{write.key} at {write.time:.3f}: {why}"))
 
     def _apply(self, write: Write) -> int | None:
-        content, floor = Content(write.app, write.value), self._floor(write.app, write.key)
+        content, floor = Content(write.app, write.value), self._floor(write.app, write)
         self._owners[write.key] = write.app
         found = self._earliest(write, content, floor)
         if found is not None:
@@ -86,7 +89,7 @@ class Judge:
     def _delete(self, write: Write) -> None:
         if (app := self._owners.get(write.key)) is None:
             return self._object("deleted", write, "no app has applied it")
-        floor = self._floor(app, write.key)
+        floor = self._floor(app, write)
         if (found := self._earliest(write, None, floor)) is None:
             return self._object("deleted", write, f"{app} had it, and git has had it ever since publication {floor}")
         self._reached[app] = self._reached[write.key] = found

@@ -29,7 +29,7 @@ from system import Figures, until
 
 from cluster import manifest
 
-ROUND_SECONDS = 180
+ROUND_SECONDS = 300
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Soak:
         self.may_lapse = self.round_seconds > 2 * faults.PAST_THE_LEASE
         self.struck, self.met = Counter[str](), Counter[str]()
         self.violations: list[Violation] = []
+        self.rests: list[float] = []
         self.leaders: list[str] = []
         self.journal = cleanup.enter_context((folder / "journal.log").open("w", buffering=1))
         self.plane, self.ledger = Plane(options.windlass, folder, cleanup), Ledger()
@@ -75,8 +76,7 @@ class Soak:
         for number in range(self.rounds):
             count = len(range(number, self.options.faults, self.rounds))
             self.storm(count, may_kill=number < with_kills)
-            if not self.rest(f"round {number + 1} of {self.rounds}"):
-                return
+            self.rest(f"round {number + 1} of {self.rounds}")
             footprints.append(footprint.measure(self.replicas, min(10, self.round_seconds / 6)))
             print("   ", ", ".join(f"{name} {figure:.1f}" for name, figure in footprints[-1].items()), flush=True)
         self.violations += footprint.growth(footprints[min(with_kills, self.rounds - 2)], footprints[-1])
@@ -141,19 +141,21 @@ class Soak:
         while left := list(differences(self.plane, self.author)):
             if time.monotonic() - began > self.options.patience:
                 self.violations += [Violation("stuck", f"after {after}: {it}") for it in left]
-                (self.folder / "applications.json").write_text(json.dumps(self.plane.get(APPLICATIONS)))
+                (self.folder / f"apps after {after}.json").write_text(json.dumps(self.plane.get(APPLICATIONS)))
+                print(f"{after}: stuck on {left[0]}", flush=True)
                 return False
             self.revive()
             self.person.confirm_holds()
             time.sleep(max(0.2, self.options.apps / 100))
-        so_far = len(self.judge().violations)
-        print(f"{after}: converged in {time.monotonic() - began:.0f} s; {so_far} violations so far", flush=True)
+        self.rests.append(time.time())
+        took, found = time.monotonic() - began, self.judge().violations
+        print(f"{after}: converged in {took:.0f} s; {len(found)} violations so far", *found[-3:], flush=True)
         return True
 
     def judge(self) -> Judge:
         writes = sorted(self.ledger.writes(self.plane.audit_log), key=lambda it: it.time)
         (self.folder / "writes.json").write_text("".join(json.dumps(asdict(it)) + "\n" for it in writes))
-        return Judge(self.author.publications).hear(writes)
+        return Judge(self.author.publications, self.rests).hear(writes)
 
     def report(self) -> list[Violation]:
         judge = self.judge()

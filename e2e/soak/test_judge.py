@@ -5,13 +5,13 @@ import unittest
 from judge import Content, Judge, Publication, Write
 
 
-def verdict(history: list[str], *writes: Write) -> list[str]:
+def verdict(history: list[str], *writes: Write, rests: tuple[float, ...] = ()) -> list[str]:
     """A publication is written as `x=a1 y=b2`: the app `a` has the object `x` with the value 1, and so on."""
     publications = [
         Publication(10 * number, {it[0]: Content(it[2], it[3:]) for it in text.split()})
         for number, text in enumerate(history)
     ]
-    return [it.rule for it in Judge(publications).hear(writes).violations]
+    return [it.rule for it in Judge(publications, rests).hear(writes).violations]
 
 
 def apply(time: float, what: str) -> Write:
@@ -49,6 +49,11 @@ class Applies(unittest.TestCase):
     def test_what_was_reverted_may_not_come_back(self) -> None:
         writes = apply(11, "x=a2"), apply(21, "x=a1"), apply(22, "x=a2")
         self.assertEqual(verdict(["x=a1", "x=a2", "x=a1"], *writes), ["older"])
+
+    def test_what_was_skipped_may_not_come_after_a_rest(self) -> None:
+        history, writes = ["x=a1", "x=a2", "x=a1"], (apply(1, "x=a1"), apply(22, "x=a2"))
+        self.assertEqual(verdict(history, *writes, rests=(23,)), [])
+        self.assertEqual(verdict(history, *writes, rests=(21,)), ["older"])
 
     def test_an_app_moves_as_a_whole_and_apps_do_not(self) -> None:
         self.assertEqual(verdict(["x=a1 y=a1", "x=a2 y=a2"], apply(11, "x=a2"), apply(12, "y=a1")), ["older"])
