@@ -39,6 +39,25 @@ fn phases_run_in_order_and_a_restart_runs_no_finished_hook_twice() {
 }
 
 #[test]
+fn a_restart_while_git_is_down_runs_no_hook_twice() {
+    let mut rig = Rig::new("hooks-outage");
+    rig.put("web", pod("pre"), "hook=PreSync");
+    rig.put("web", map("plain", "1"), "");
+    let revision = rig.begin("web", json!({}));
+    rig.operation("web", "Running", "PreSync hook");
+    let first = rig.uid("pods/pre");
+    rig.daemon.stop(Signal::KILL);
+    rig.set_phase("pre", "Succeeded");
+    rig.server.set_down(true);
+    rig.daemon.resume();
+    rig.operation("web", "Running", "waiting for its manifests");
+    rig.condition("web", "ComparisonError", "503");
+    rig.server.set_down(false);
+    rig.synced("web", &revision);
+    assert_eq!(rig.uid("pods/pre"), first);
+}
+
+#[test]
 fn a_failed_hook_stops_the_sync_and_sets_off_sync_fail() {
     let rig = Rig::new("hooks-failure");
     rig.put("web", pod("pre"), "hook=PreSync hook-delete-policy=HookFailed");

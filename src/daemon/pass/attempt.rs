@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::course::{Halt, Try};
+use super::operation::is_under_way;
 use super::view::Setting;
 use super::{Pass, Stop};
 use crate::model::application::OperationState;
@@ -13,7 +14,7 @@ use crate::model::names::SYNC_TIMEOUT;
 use crate::model::plugin::lifetime;
 use crate::plan::hooks::Phase;
 use crate::plan::waves::waves;
-use crate::sync::progress::RUNNING;
+use crate::sync::progress::{Progress, RUNNING};
 
 /// Each with its message.
 pub enum Standing {
@@ -98,6 +99,20 @@ impl Pass<'_> {
         // Nothing watches its Pods.
         self.must_poll = true;
         Ok(false)
+    }
+
+    /// Whether the running try waits for manifests that cannot be had just now. A new one would repeat its hooks.
+    pub(super) fn awaits_manifests(&mut self) -> bool {
+        let Some(state) = self.running_operation().filter(|state| is_under_way(state)).cloned() else { return false };
+        // A person who asks for another sync is owed the error.
+        let is_wanted = self.app.operation.as_ref().is_none_or(|asked| *asked == state.operation);
+        let has_hooks = Progress::of(&state).hooks().next().is_some();
+        let waits = is_wanted && has_hooks && !self.is_observing() && self.has_time(&state, self.timeout());
+        if waits {
+            let message = "waiting for its manifests".to_owned();
+            self.draft.status.operation_state = Some(OperationState { message, ..state });
+        }
+        waits
     }
 
     pub(super) fn timeout(&self) -> Duration {

@@ -370,7 +370,9 @@ impl Pass<'_> {
 
     /// The inventory stays as it is, so nothing is forgotten and nothing pruned.
     fn block(&mut self, condition: Condition, why: String) {
-        self.end_operation_in_error(&why);
+        if condition != Condition::Comparison || !self.awaits_manifests() {
+            self.end_operation_in_error(&why);
+        }
         self.refuse_question(&why);
         self.daemon.inspections.answer(self.name(), || Err(why.clone()));
         self.conditions.add(condition, why);

@@ -125,6 +125,9 @@ impl Pass<'_> {
                 },
             };
             return match read {
+                Err(Stop::Blocked(_, why)) if !is_target && self.awaits_manifests() => {
+                    Err(Stop::Wait(format!("the manifests of its sync ({why})")))
+                }
                 Err(Stop::Blocked(_, why)) if !is_target => Err(self.refuse_sources(&why).await),
                 read => read,
             };
