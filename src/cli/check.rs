@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -254,12 +254,7 @@ fn is_manifest(document: &Document) -> bool {
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    // One byte over the limit is enough for the reader to refuse it.
-    File::open(path)
-        .and_then(|file| file.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes)
+    File::open(path).and_then(yaml::bytes_of).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn unreadable(path: &Path, error: yaml::YamlError) -> RenderError {

@@ -1,7 +1,6 @@
 //! Reads the objects of a file that the user named.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
@@ -55,10 +54,6 @@ pub fn parse<T: DeserializeOwned>(manifest: &Manifest) -> anyhow::Result<T> {
 
 pub fn read_documents(path: &Path) -> anyhow::Result<Vec<Document>> {
     let file = path.display().to_string();
-    let mut bytes = Vec::new();
-    // One byte over the limit is enough for the reader to refuse it.
-    File::open(path)
-        .and_then(|opened| opened.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {file}"))?;
+    let bytes = File::open(path).and_then(yaml::bytes_of).with_context(|| format!("cannot read {file}"))?;
     Ok(yaml::documents(&bytes).map_err(|error| RenderError::Yaml { file, error })?)
 }

@@ -36,6 +36,12 @@ pub struct Document {
     pub line: usize,
 }
 
+/// Stops one byte over the limit, which is enough to have the text refused.
+pub fn bytes_of(source: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut source.take(MAX_BYTES as u64 + 1), &mut bytes).map(|_| bytes)
+}
+
 /// The documents of one file, without those that are empty or `null`.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Document>, YamlError> {
     Reader::default().yaml(&Text::decode(bytes)?)

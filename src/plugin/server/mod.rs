@@ -7,7 +7,6 @@ mod service;
 mod workspace;
 
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,7 +24,7 @@ use super::wire::{ArgoServer, OwnServer};
 use crate::model::lines::Lines;
 use crate::model::plugin::{ConfigManagementPlugin, FileRule};
 use crate::model::problem::Problem;
-use crate::model::yaml::{MAX_BYTES, Reader, Text, YamlError};
+use crate::model::yaml::{self, Reader, Text, YamlError};
 
 /// Whether a rule takes an app's folder, given the repository's. It is the daemon's own, so that both ends agree.
 pub type Matcher = fn(&Path, &str, &FileRule) -> anyhow::Result<bool>;
@@ -88,10 +87,8 @@ impl Server {
 
 fn load(path: &Path) -> anyhow::Result<ConfigManagementPlugin> {
     let file = path.display();
-    let mut bytes = Vec::new();
-    // One byte over the limit is enough for the reader to refuse it.
-    fs::File::open(path)
-        .and_then(|opened| opened.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+    let bytes = fs::File::open(path)
+        .and_then(yaml::bytes_of)
         .with_context(|| format!("cannot read {file}; --config-dir-path names its folder"))?;
     let unreadable = |YamlError { line, column, problem }| anyhow::anyhow!("{file}:{line}:{column}: {problem}");
     let text = Text::decode(&bytes).map_err(unreadable)?;
