@@ -77,6 +77,7 @@ impl Ask {
             it.bitbucket_server.as_ref().map(|it| &it.repo),
             it.azuredevops.as_ref().map(|it| &it.repo),
         ];
+        let url = percent_encoding::percent_decode_str(url).decode_utf8_lossy();
         // GitLab's project may be a number, which no URL has.
         names
             .into_iter()

@@ -240,3 +240,12 @@ fn a_template_that_names_another_namespace_warns() {
         assert_eq!(first(&set).metadata.namespace, "own");
     }
 }
+
+#[test]
+fn a_webhook_finds_a_repository_whose_name_its_url_escapes() {
+    let generator = serde_json::from_value(json!({"azuredevops": {"repo": "My App"}})).unwrap();
+    let ask = super::Ask::PullRequests(generator);
+    assert!(
+        ask.concerns("https://dev.azure.com/a/b/_git/My%20App") && !ask.concerns("https://dev.azure.com/a/b/_git/c")
+    );
+}

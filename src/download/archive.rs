@@ -58,6 +58,8 @@ fn read(stream: impl Read, limits: Limits) -> Result<Unpacked, ArchiveError> {
         let target = entry.link_name_bytes().unwrap_or_default().into_owned();
         let leaf = match entry.header().entry_type() {
             EntryType::Directory => None,
+            // Before it is read into memory.
+            _ if entry.size() > limits.bytes - bytes => return Err(ArchiveError::TooLarge(limits.bytes)),
             EntryType::Regular | EntryType::Continuous => Some(file(&mut entry)?),
             EntryType::Symlink => Some(Leaf::new(EntryKind::Symlink, target)),
             EntryType::Link => {
