@@ -5,8 +5,8 @@ pub mod cluster;
 #[expect(dead_code, reason = "the tests of src/git use the rest")]
 pub mod git_http;
 pub mod git_ssh;
-#[expect(dead_code, reason = "the tests of src/download use the rest")]
 mod leaks;
+#[expect(dead_code, reason = "the tests of src/download use the rest")]
 pub mod registry;
 pub mod replicas;
 pub mod repo;
