@@ -9,8 +9,9 @@ from judge import Violation
 from replica import Replica
 from system import MIB, Figures
 
-# The share and the amount by which a figure may exceed its baseline.
-SLACK = {"memory MiB": (0.25, 8), "open files": (0, 16), "temporary files": (0, 0), "unnamed disk MiB": (0.5, 1)}
+# The share and the amount by which a figure may exceed its baseline. The unnamed files are fetched packs, which pile
+# up to 64 and then go together.
+SLACK = {"memory MiB": (0.25, 8), "open files": (0, 16), "temporary files": (0, 0), "unnamed disk MiB": (0, 4)}
 
 
 def _sample(replica: Replica) -> Figures:
