@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cluster import manifest
 from judge import Content
 from repository import Files
 from system import Json
-
-from cluster import manifest
 
 NAMESPACE = "soak"
 APPLICATIONS = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"

@@ -6,10 +6,9 @@ from pathlib import Path
 from random import Random
 
 from author import Author
+from cluster import manifest
 from manifests import NAMESPACE, TRACKING, path_of, payload
 from plane import Plane
-
-from cluster import manifest
 
 STATES = "/apis/windlass.dev/v1alpha1/namespaces/argocd/applicationstates"
 

@@ -16,6 +16,7 @@ import faults
 import footprint
 import sabotage
 from author import Author
+from cluster import manifest
 from convergence import differences
 from judge import Judge, Violation
 from ledger import Ledger
@@ -26,8 +27,6 @@ from proxy import Proxy
 from replica import Replica
 from repository import Repository
 from system import Figures, until
-
-from cluster import manifest
 
 ROUND_SECONDS = 300
 
