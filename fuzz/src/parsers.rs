@@ -47,6 +47,7 @@ fn sample() -> Value {
 
 /// What we write reads back the same.
 fn yaml_rules(input: &[u8]) {
+    let _ = yaml::Text::decode(input).map(|text| crate::model::lines::Lines::new(&text));
     for document in yaml::documents(input).unwrap_or_default() {
         lint::document(&document.value);
         let written = yaml::to_string(&document.value);

@@ -257,3 +257,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_fault_is_told_though_the_finder_of_lines_cannot_read_on() {
+    let error = Config::parse("a.yaml".as_ref(), b"mode: x\nreadiness: {apps: [!a, b]}\n").unwrap_err();
+    assert!(error.to_string().starts_with("a.yaml"), "{error}");
+}

@@ -139,9 +139,7 @@ impl Fetch<'_> {
         }
         let answer = answer.accepted(site)?;
         let validators = answer.validators();
-        // The parser panics on a few malformed inputs.
-        let index = tokio::task::spawn_blocking(move || Index::parse(&answer.body, MAX_INDEX_BYTES)).await;
-        let index = index.map_err(|_| Failure::BadIndex("it has broken YAML".into()))??;
+        let index = blocking(move || Index::parse(&answer.body, MAX_INDEX_BYTES)).await?;
         Ok(Arc::new(Listing { index, validators }))
     }
 

@@ -37,7 +37,8 @@ impl Index {
         let mut text = Capped::new(text, limit);
         let mut parser = Parser::new();
         parser.set_input(BufReader::new(AsYaml::new(&mut text)));
-        let index = Reader { parser, line: 0, items: 0 }.index();
+        let index = crate::model::yaml::catch_panic(|| Reader { parser, line: 0, items: 0 }.index());
+        let index = index.unwrap_or_else(|| Err(Failure::BadIndex("it has broken YAML".into())));
         if text.is_exceeded() { Err(Failure::TooLarge(limit)) } else { index }
     }
 

@@ -55,7 +55,7 @@ impl Lines {
         parser.set_input(text.as_str().as_bytes());
         let (mut lines, mut fields, mut open, mut first) = (Self::default(), HashMap::new(), Vec::new(), 1);
         let mut name_bytes = 0;
-        for event in parser.map_while(Result::ok) {
+        for event in std::iter::from_fn(|| super::yaml::catch_panic(|| parser.next())??.ok()) {
             let line = event.start_mark.line as usize + 1;
             let mut enter = |scalar: &str| {
                 let field = lines.next_field(open.last_mut(), scalar, line);

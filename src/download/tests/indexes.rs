@@ -60,3 +60,10 @@ fn the_limit_is_on_the_text_and_never_cuts_it_short() {
     assert_eq!(Index::parse(&packed, size).unwrap().releases("shop").unwrap().len(), 1000);
     assert_eq!(Index::parse(&packed, size - 19).err(), Some(Failure::TooLarge(size - 19)));
 }
+
+#[test]
+fn text_on_which_the_parser_panics_is_a_bad_index() {
+    for text in ["{\"a\\", "entries: [!a, b]"] {
+        assert!(Index::parse(text.as_bytes(), 100).err().unwrap().to_string().contains("broken YAML"), "{text}");
+    }
+}

@@ -64,7 +64,7 @@ fn without_quote_escapes(text: &str, offset: usize) -> Option<String> {
 }
 
 /// The parser panics on a few malformed inputs, such as `[!a, b]`. They are bad input, so no panic is printed.
-fn catch_panic<T>(parse: impl FnOnce() -> T) -> Option<T> {
+pub fn catch_panic<T>(parse: impl FnOnce() -> T) -> Option<T> {
     thread_local!(static PARSING: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

@@ -14,6 +14,7 @@ mod text;
 
 use serde_json::Value;
 
+pub use compose::catch_panic;
 pub use emit::to_string;
 pub use error::{Problem, YamlError};
 pub use scalar::decode_base64;
