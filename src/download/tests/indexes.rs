@@ -63,7 +63,7 @@ fn the_limit_is_on_the_text_and_never_cuts_it_short() {
 
 #[test]
 fn text_on_which_the_parser_panics_is_a_bad_index() {
-    for text in ["{\"a\\", "entries: [!a, b]"] {
+    for text in ["{\"a\\", "other: [!a, b]"] {
         assert!(Index::parse(text.as_bytes(), 100).err().unwrap().to_string().contains("broken YAML"), "{text}");
     }
 }

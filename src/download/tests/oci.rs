@@ -6,9 +6,9 @@ use super::git_http::{HttpOptions, Response};
 use super::logins::assert_asked_without_login;
 use super::registry::Registry;
 use super::rig::{Rig, SECRET, assert_refused, chart, login, redirect, secrets, shop, text};
+use crate::download::Want;
 use crate::download::address::OciName;
 use crate::download::site::{Login, Site};
-use crate::download::{Want, digest};
 
 fn artifact(registry: &Registry, revision: &str) -> Want {
     Want::Artifact { url: format!("oci://{}/apps/shop", registry.host()), revision: revision.into() }
@@ -71,10 +71,9 @@ async fn a_chart_is_found_in_an_index() {
     let other = registry.push_artifact("apps/shop", "other", &[("a.yaml", "")]);
     let own = registry.push_chart("apps/shop", "own", &shop("1.0.0", "note"));
     let index = json!({"schemaVersion": 2, "manifests": [{"digest": other}, {"digest": own}]});
-    for name in ["1.0.0".to_owned(), digest::to_oci(&digest::of(index.to_string().as_bytes()))] {
-        registry.add_file(&format!("v2/apps/shop/manifests/{name}"), index.to_string());
-    }
-    let found = Rig::new().get(&chart(&format!("{}/apps", registry.host()), "1.0.0")).await.unwrap();
+    registry.add_file("v2/apps/shop/manifests/1.0.0", index.to_string());
+    let rig = Rig::new();
+    let found = rig.get(&chart(&format!("{}/apps", registry.host()), "1.0.0")).await.unwrap();
     assert_eq!(text(&found, "values.yaml"), "note");
 }
 
