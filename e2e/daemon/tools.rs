@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -31,6 +32,15 @@ pub fn team_project(rig: &Rig<'_>, repos: &[&str]) {
         &json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": metadata, "spec": spec})
             .to_string(),
     );
+}
+
+/// Has the daemon run this script for Kustomize, with one more key under `render`.
+fn stand_in_for_kustomize(rig: &Rig<'_>, script: &str, setting: &str) {
+    let tool = rig.daemon.folder.path().join("kustomize");
+    fs::write(&tool, format!("#!/bin/sh\n[ $1 = version ] && exec echo v5.8.0\n{script}\n")).unwrap();
+    fs::set_permissions(&tool, fs::Permissions::from_mode(0o755)).unwrap();
+    rig.daemon.reconfigure(&format!("render: {{kustomize: {{path: ./kustomize}}, {setting}}}"));
+    rig.daemon.logged("reloaded the config");
 }
 
 #[test]
@@ -139,12 +149,7 @@ fn a_remote_base_follows_its_branch_and_gets_a_login_only_if_the_project_permits
 #[test]
 fn a_render_that_hangs_holds_up_neither_other_apps_nor_its_own_fix() {
     let rig = Rig::with(cluster(), "hanging", "");
-    let tool = rig.daemon.folder.path().join("kustomize");
-    fs::write(&tool, "#!/bin/sh\n[ $1 = version ] && exec echo v5.8.0\ngrep -q hang a.yaml && sleep 600\ncat a.yaml\n")
-        .unwrap();
-    fs::set_permissions(&tool, fs::Permissions::from_mode(0o755)).unwrap();
-    rig.daemon.reconfigure("render: {kustomize: {path: ./kustomize}, timeout: 10m}");
-    rig.daemon.logged("reloaded the config");
+    stand_in_for_kustomize(&rig, "grep -q hang a.yaml && sleep 600\ncat a.yaml", "timeout: 10m");
     let apps = ["a", "b", "c", "d"];
     let write = |app: &str, value| {
         rig.repo.write(&format!("{app}/kustomization.yaml"), "resources: [a.yaml]");
@@ -164,18 +169,46 @@ fn a_render_that_hangs_holds_up_neither_other_apps_nor_its_own_fix() {
 }
 
 #[test]
+fn a_slow_render_does_not_prune_what_has_moved_away_and_back() {
+    let rig = Rig::new("move-and-back");
+    let (folder, gate) = (rig.daemon.folder.path(), rig.daemon.folder.path().join("gate/shut"));
+    fs::create_dir(folder.join("gate")).unwrap();
+    let wait_for_gate = format!("while [ -e {} ]; do sleep 0.05; done", gate.display());
+    stand_in_for_kustomize(&rig, &format!("{wait_for_gate}\ncat a.yaml"), "grants: [{tool: kustomize, paths: [gate]}]");
+    let write = |round: &str, more: &str| {
+        rig.repo.write("slow/a.yaml", format!("{}---\n{more}", config_map("a", round))).commit("change")
+    };
+    let mover = config_map("mover", "1");
+    rig.repo.write("slow/kustomization.yaml", "resources: [a.yaml]");
+    rig.write_map("quick", "b", "1");
+    write("first", &mover);
+    ["slow", "quick"].iter().for_each(|app| _ = rig.deploy(app, json!({})));
+    let before = rig.uid("configmaps/mover");
+
+    // A render that is overtaken twice is used whatever has been pushed since.
+    fs::write(&gate, "").unwrap();
+    for (round, more) in [("round-1", &*mover), ("round-2", &mover), ("round-3", "")] {
+        if more.is_empty() {
+            rig.repo.write("quick/mover.yaml", &mover);
+        }
+        write(round, more);
+        let is_staged = || Command::new("grep").args(["-rqs", round]).arg(folder.join("cache/scratch")).status();
+        wait::that("the render to begin", || is_staged().unwrap().success());
+    }
+    rig.repo.remove("quick/mover.yaml");
+    let last = write("last", &mover);
+    rig.synced("quick", &last);
+    fs::remove_file(gate).unwrap();
+    rig.synced("slow", &last);
+    assert_eq!(rig.uid("configmaps/mover"), before);
+}
+
+#[test]
 fn a_render_with_a_grant_is_tried_again_after_it_fails() {
     let rig = Rig::new("granted-retry");
     let (folder, key) = (rig.daemon.folder.path(), rig.daemon.folder.path().join("keys/a.yaml"));
     fs::create_dir(folder.join("keys")).unwrap();
-    fs::write(
-        folder.join("kustomize"),
-        format!("#!/bin/sh\n[ $1 = version ] && exec echo v5.8.0\ncat {}\n", key.display()),
-    )
-    .unwrap();
-    fs::set_permissions(folder.join("kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
-    rig.daemon.reconfigure("render: {kustomize: {path: ./kustomize}, grants: [{tool: kustomize, paths: [keys]}]}");
-    rig.daemon.logged("reloaded the config");
+    stand_in_for_kustomize(&rig, &format!("cat {}", key.display()), "grants: [{tool: kustomize, paths: [keys]}]");
     rig.repo.write("web/kustomization.yaml", "resources: []").commit("one");
     rig.app("web", json!({}));
     rig.condition("web", "ComparisonError", "No such file");

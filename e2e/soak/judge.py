@@ -27,10 +27,10 @@ class Publication:
 
 @dataclass(frozen=True)
 class Write:
-    """A request that took effect. A `hook` is the making of one, and a `setback` a sync that an injected 5xx failed."""
+    """A request that took effect. A `hook` is the making of one."""
 
     time: float
-    verb: Literal["apply", "delete", "hook", "setback"]
+    verb: Literal["apply", "delete", "hook"]
     key: str
     app: str = ""
     value: str = ""
@@ -54,10 +54,9 @@ class Judge:
         self._runs: set[tuple[str, str]] = set()
         # By hook: the publication of its last run.
         self._ran_at: dict[str, int] = {}
-        self._excused: set[str] = set()
 
     def hear(self, writes: Iterable[Write]) -> "Judge":
-        rules = {"apply": self._apply, "delete": self._delete, "hook": self._hook, "setback": self._setback}
+        rules = {"apply": self._apply, "delete": self._delete, "hook": self._hook}
         for write in sorted(writes, key=lambda it: it.time):
             self.counts[write.verb] += 1
             rules[write.verb](write)
@@ -102,20 +101,13 @@ class Judge:
             return
         content, last = Content(write.app, write.value), self._ran_at.get(write.key)
         if last is not None and (change := self._next_change(write.key, last)) > found:
-            if write.key in self._excused:
-                self.counts["retried hook"] += 1
-            elif (back := self._earliest(write, content, change)) is not None:
+            if (back := self._earliest(write, content, change)) is not None:
                 found = self._reached[write.app] = self._reached[write.key] = back
             else:
-                self._object("twice", write, f"the run {write.run} repeats it, with no new manifests and no failure")
+                self._object("twice", write, f"the run {write.run} repeats it, with no new manifests")
         self._ran_at[write.key] = found
-        self._excused.discard(write.key)
 
     def _next_change(self, key: str, start: int) -> int:
         contents = (it.objects.get(key) for it in self._publications[start:])
         first = next(contents)
         return next((at for at, it in enumerate(contents, start + 1) if it != first), len(self._publications))
-
-    def _setback(self, write: Write) -> None:
-        """The retry of a failed sync is a new run, with all its hooks."""
-        self._excused |= {key for key in self._ran_at if self._owners[key] == write.app}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from judge import Write
 from manifests import COLLECTIONS, HOOK, HOOKS, NAMESPACE, VALUE, app_of, value_of
-from proxy import INJECTED, Request, plainly
+from proxy import Request, plainly
 from system import Json
 
 # The daemon's own records, which are not git's to drop.
@@ -44,7 +44,7 @@ class Ledger:
     def exchange(self, connection: HTTPConnection, request: Request) -> tuple[HTTPResponse, bytes]:
         is_of_an_app = f"/namespaces/{NAMESPACE}/" in request.path
         is_dry = "dryRun=" in request.path
-        if request.method == "GET" or is_dry or not (is_of_an_app or INJECTED.encode() in request.body):
+        if request.method == "GET" or is_dry or not is_of_an_app:
             return plainly(connection, request)
         request = replace(request, headers=request.headers | {"audit-id": str(uuid.uuid4())})
         note = self.notes[request.headers["audit-id"]] = Note(request)
@@ -76,9 +76,6 @@ class Ledger:
         elif not note:
             if target.get("namespace") == NAMESPACE:
                 raise RuntimeError(f"the daemon wrote {key} past the proxy")
-        elif resource == "applications":
-            if any(_has_failed(state) for state in _operation_states(json.loads(note.request.body))):
-                yield Write(time, "setback", key, name)
         elif note.makes_hook:
             body = json.loads(note.request.body)
             notes = body["metadata"]["annotations"]
@@ -87,18 +84,3 @@ class Ledger:
             body = json.loads(note.request.body)
             key = f"{resource}/{body['metadata']['name']}"
             yield Write(time, "apply", key, app_of(body), value_of(key, body))
-
-
-def _operation_states(patch: object) -> Iterator[Json]:
-    """At any depth, so that the form of the patch does not matter."""
-    if isinstance(patch, dict) and "startedAt" in patch:
-        yield patch
-    elif isinstance(patch, dict | list):
-        for part in patch.values() if isinstance(patch, dict) else patch:
-            yield from _operation_states(part)
-
-
-def _has_failed(state: Json) -> bool:
-    """A heal names its objects, and its failure repeats no hook."""
-    is_whole = not state["operation"]["sync"].get("resources")
-    return is_whole and "finishedAt" in state and INJECTED in state.get("message", "")

@@ -26,10 +26,6 @@ def hook(time: float, what: str, run: str) -> Write:
     return Write(time, "hook", what[0], what[2], what[3:], run)
 
 
-def setback(time: float, app: str) -> Write:
-    return Write(time, "setback", f"applications/{app}", app)
-
-
 class Applies(unittest.TestCase):
     def test_lagging_skipping_and_healing_are_fine(self) -> None:
         writes = apply(25, "x=a1"), apply(26, "x=a1"), apply(27, "x=a3")
@@ -95,7 +91,7 @@ class Hooks(unittest.TestCase):
         self.assertEqual(verdict(["h=a1", "h=a2", "h=a1"], *writes), [])
 
     def test_never_twice_in_one_run(self) -> None:
-        writes = hook(1, "h=a1", "r1"), setback(2, "a"), hook(21, "h=a1", "r1")
+        writes = hook(1, "h=a1", "r1"), hook(21, "h=a1", "r1")
         self.assertEqual(verdict(["h=a1", "h=a2", "h=a1"], *writes), ["twice"])
 
     def test_a_commit_to_another_app_is_no_reason(self) -> None:
@@ -105,9 +101,3 @@ class Hooks(unittest.TestCase):
         history, writes = ["h=a1", "h=a2", "h=a1"], [hook(1, "h=a1", "r1"), hook(21, "h=a1", "r2")]
         self.assertEqual(verdict(history, *writes), [])
         self.assertEqual(verdict(history, *writes, hook(22, "h=a1", "r3")), ["twice"])
-
-    def test_a_failure_of_its_own_sync_allows_one_more(self) -> None:
-        first, second, third = hook(1, "h=a1", "r1"), hook(3, "h=a1", "r2"), hook(4, "h=a1", "r3")
-        self.assertEqual(verdict(["h=a1"], first, setback(2, "a"), second), [])
-        self.assertEqual(verdict(["h=a1"], first, setback(2, "a"), second, third), ["twice"])
-        self.assertEqual(verdict(["h=a1"], first, setback(2, "b"), second), ["twice"])

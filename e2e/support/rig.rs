@@ -292,6 +292,12 @@ impl<'a> Rig<'a> {
         self.cluster.get(&self.path(object))
     }
 
+    /// Waits for the object to be there.
+    #[track_caller]
+    pub fn uid(&self, object: &str) -> Value {
+        wait::until(object, || self.get(object))["metadata"]["uid"].take()
+    }
+
     /// What a ConfigMap from [`config_map`] holds.
     pub fn value(&self, name: &str) -> Option<String> {
         Some(self.get(&format!("configmaps/{name}"))?["data"]["value"].as_str()?.to_owned())

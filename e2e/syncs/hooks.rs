@@ -58,6 +58,41 @@ fn a_restart_while_git_is_down_runs_no_hook_twice() {
 }
 
 #[test]
+fn a_server_error_in_mid_sync_runs_no_hook_twice() {
+    let rig = Rig::new("hooks-server-error");
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let break_writes_of = |name: &str| {
+        let webhook = json!({
+            "name": "down.example.com", "clientConfig": {"url": format!("https://{closed}")},
+            "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": rig.live}},
+            "matchConditions": [{"name": "named", "expression": format!("object.metadata.name == '{name}'")}],
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
+        });
+        let head = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"});
+        rig.cluster.apply(&with(head, json!({"metadata": {"name": rig.home}, "webhooks": [webhook]})).to_string());
+    };
+    break_writes_of("plain");
+    let create = || rig.cluster.try_kubectl(&["create", "configmap", "plain", "--dry-run=server", "-n", &rig.live], "");
+    wait::that("the webhook to be in force", || create().is_err());
+    rig.put("web", pod("pre"), "hook=PreSync");
+    rig.put("web", map("plain", "1"), "");
+    rig.put("web", pod("main"), "hook=Sync");
+    rig.put("web", map("post", "1"), "hook=PostSync");
+    let revision = rig.begin("web", json!({}));
+    rig.set_phase("pre", "Succeeded");
+    let first = rig.uid("pods/pre");
+    rig.operation("web", "Running", "another try at ConfigMap");
+    break_writes_of("post");
+    rig.set_phase("main", "Succeeded");
+    let state = rig.operation("web", "Running", "PostSync hook");
+    assert!(state["message"].as_str().unwrap().contains("failed calling webhook"), "{state}");
+    break_writes_of("nothing");
+    let status = rig.synced("web", &revision);
+    assert_eq!((rig.uid("pods/pre"), &status["operationState"]["retryCount"]), (first, &Value::Null));
+}
+
+#[test]
 fn a_failed_hook_stops_the_sync_and_sets_off_sync_fail() {
     let rig = Rig::new("hooks-failure");
     rig.put("web", pod("pre"), "hook=PreSync hook-delete-policy=HookFailed");

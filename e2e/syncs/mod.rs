@@ -17,7 +17,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::cluster::cluster;
-use crate::support::rig::{Rig, condition, config_map, manual};
+use crate::support::rig::{Rig, condition, config_map, manual, with};
 use crate::support::wait;
 
 /// `notes` are Argo CD's annotations without their prefix, as in `hook=PreSync sync-wave=1`.
@@ -55,11 +55,6 @@ impl Rig<'_> {
         let name =
             [&object["metadata"]["name"], &object["metadata"]["generateName"]].into_iter().find_map(Value::as_str);
         self.repo.write(&format!("{app}/{}.yaml", name.unwrap()), noted(object.clone(), notes));
-    }
-
-    #[track_caller]
-    fn uid(&self, object: &str) -> Value {
-        wait::until(object, || self.get(object))["metadata"]["uid"].take()
     }
 
     #[track_caller]

@@ -69,6 +69,13 @@ impl ApiError {
         matches!(self, Self::Unreachable(_) | Self::NoLease | Self::Refused { code: 401 | 429, .. })
     }
 
+    /// Whether the server, or something that it calls, failed in a way that the same request may not meet again.
+    pub fn may_pass(&self) -> bool {
+        let Self::Refused { code: 500.., message } = self else { return false };
+        let is_a_verdict = ["denied the request", "too large", "larger than max"].iter().any(|it| message.contains(it));
+        !is_a_verdict && !self.is_malformed()
+    }
+
     /// A server that is still filling its cache of a new kind answers 429 too.
     fn is_overload(&self) -> bool {
         matches!(self, Self::Refused { code: 429, message } if !message.contains("initializing"))
@@ -284,6 +291,21 @@ pub(super) fn escape(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_error_may_pass_unless_it_is_about_the_manifest() {
+        for (code, message, may_pass) in [
+            (502, "the API server answered 502 Bad Gateway", true),
+            (500, "etcdserver: leader changed", true),
+            (500, "Internal error occurred: failed calling webhook \"a.example.com\": connection refused", true),
+            (500, "admission webhook \"a.example.com\" denied the request: no", false),
+            (500, "etcdserver: request is too large", false),
+            (500, "failed to create typed patch object (a/b; /v1, Kind=Pod): .spec.x: field not declared", false),
+            (403, "forbidden", false),
+        ] {
+            assert_eq!(ApiError::Refused { code, message: message.into() }.may_pass(), may_pass, "{message}");
+        }
+    }
 
     #[test]
     fn a_server_that_starts_or_stops_is_out_and_only_a_busy_one_bars_requests() {

@@ -52,7 +52,7 @@ pub struct Peer {
 /// How an app's neighbours stand.
 #[derive(Default)]
 pub struct Peers {
-    /// Some have yet to read their spec or their commit.
+    /// Some have yet to read their spec or their commit, or the app itself has.
     pub behind: bool,
     /// Objects that a neighbour which cannot say what it wants may want, with that neighbour.
     pub maybe_moved: HashMap<ResourceKey, String>,
@@ -67,23 +67,19 @@ pub fn survey(
     readings: &[Reading],
     keys: &[ResourceKey],
 ) -> Peers {
-    let noticed = readings.iter().flat_map(Reading::snapshots).map(|it| it.noticed).max();
-    let is_old = |theirs: &Reading| theirs.snapshots().any(|it| noticed.is_none_or(|noticed| it.noticed < noticed));
-    let moves = Some(git.moves());
-    let may_lag = |seen: &Seen| *seen.current_at.lock() != moves && seen.readings.iter().any(is_old);
+    let moves = git.moves();
+    let may_lag = |seen: &Seen| *seen.current_at.lock() != Some(moves);
     let is_broken = |seen: &Seen| match &seen.readings[..] {
         [] => !seen.deleting,
         readings => readings.iter().any(|it| it.render.result.is_err()),
     };
     let (own, mut neighbours) =
         fleet.neighbours(app, clusters, |seen| !may_lag(seen) && !is_broken(seen) && !seen.owes_children);
-    let lags = |seen: &Seen| {
-        may_lag(seen) && !seen.is_current(git) && seen.readings.iter().any(|it| is_old(it) && !it.is_current(git))
-    };
-    let mut peers = Peers {
-        behind: neighbours.iter().any(|it| it.seen.as_deref().is_none_or(|seen| seen.owes_children || lags(seen))),
-        ..Peers::default()
-    };
+    // All have to be at the same commit, and only the newest is one that all will come to. Between two commits an object
+    // may have moved on, or back, so that no app is found to want it.
+    let is_behind = |peer: &Peer| peer.seen.as_deref().is_none_or(|seen| seen.owes_children || !seen.is_current(git));
+    let behind = !readings.iter().all(|it| it.is_current(git)) || neighbours.iter().any(is_behind);
+    let mut peers = Peers { behind, ..Peers::default() };
     neighbours.retain(|it| it.seen.as_deref().is_some_and(is_broken));
     neighbours.sort_by(|a, b| b.name.cmp(&a.name));
     for Peer { name, place, seen } in neighbours {

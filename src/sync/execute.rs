@@ -269,16 +269,14 @@ impl Executor<'_> {
 }
 
 fn is_blocked(report: &Report) -> bool {
-    let blocks = |step: &Step| {
-        matches!(step.outcome, Outcome::Failed(_) | Outcome::AwaitsKind | Outcome::Left(Left::Unknown(_)))
-    };
-    report.steps.iter().any(blocks)
+    !report.failures().is_empty() || report.steps.iter().any(|step| matches!(step.outcome, Outcome::AwaitsKind))
 }
 
 fn step(key: &ResourceKey, version: &str, outcome: Result<Outcome, StepError>) -> Result<Step, ApiError> {
     let outcome = match outcome {
         Ok(outcome) => outcome,
         Err(StepError::Api(error)) if error.is_outage() => return Err(error),
+        Err(StepError::Api(error)) if error.may_pass() => Outcome::Faltered(error.to_string()),
         Err(error) => Outcome::Failed(error.to_string()),
     };
     match &outcome {

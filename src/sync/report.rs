@@ -34,15 +34,28 @@ pub enum Outcome {
     NoLongerOurs,
     Left(Left),
     Failed(String),
+    /// It failed through no fault of its manifest, and might not a second time.
+    Faltered(String),
 }
 
 impl Report {
     pub fn failures(&self) -> Vec<String> {
         let failure = |step: &Step| match &step.outcome {
-            Outcome::Failed(why) | Outcome::Left(Left::Unknown(why)) => Some(format!("{}: {why}", step.key)),
+            Outcome::Failed(why) | Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) => {
+                Some(format!("{}: {why}", step.key))
+            }
             _ => None,
         };
         self.steps.iter().filter_map(failure).collect()
+    }
+
+    /// Has what the server could not write or show count as awaited, and not as failed.
+    pub fn bear_with_the_server(&mut self) {
+        for step in &mut self.steps {
+            if let Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) = &step.outcome {
+                step.outcome = Outcome::Left(Left::Paced(format!("another try at {} ({})", step.key, shorten(why))));
+            }
+        }
     }
 
     pub fn waits_for(&self) -> Option<String> {
@@ -78,7 +91,9 @@ impl Step {
             Outcome::Deleted(live) => ("Pruned", done("pruned", live)),
             Outcome::AwaitsKind => ("", "waiting for its kind".to_owned()),
             Outcome::NoLongerOurs => ("PruneSkipped", "it is no longer this app's".to_owned()),
-            Outcome::Failed(why) | Outcome::Left(Left::Unknown(why)) => ("SyncFailed", shorten(why)),
+            Outcome::Failed(why) | Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) => {
+                ("SyncFailed", shorten(why))
+            }
             Outcome::Left(Left::InSync) => ("Synced", UNCHANGED.to_owned()),
             Outcome::Left(Left::OwnedBy(app)) => ("", format!("left alone: it belongs to app {app}")),
             Outcome::Left(Left::AlreadyGoing) => ("Pruned", "pruned".to_owned()),

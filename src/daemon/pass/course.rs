@@ -272,6 +272,10 @@ impl<'p> Pass<'p> {
         self.ensure_current()?;
         let mut report = self.executor(it).run(plan, Report::default()).await?;
         self.memory.definitions.excuse_early_refusals(it.view, &mut report);
+        // A failure would bring a retry, which runs the hooks again.
+        if it.progress.hooks().next().is_some() {
+            report.bear_with_the_server();
+        }
         for live in report.written() {
             let before = it.view.resource(&live.key).and_then(Resource::observed);
             let Some(before) = before.filter(|it| it.has_undated_health()) else { continue };

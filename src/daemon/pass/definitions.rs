@@ -69,7 +69,9 @@ impl Definitions {
         let is_early = self.last_write.is_some_and(|at| at.elapsed() < PROPAGATION);
         for step in &mut report.steps {
             match step.outcome {
-                Outcome::Failed(_) if is_early && view.desired.defines(&step.key) => step.outcome = Outcome::AwaitsKind,
+                Outcome::Failed(_) | Outcome::Faltered(_) if is_early && view.desired.defines(&step.key) => {
+                    step.outcome = Outcome::AwaitsKind
+                }
                 Outcome::AwaitsKind if let Some(why) = refused_definition(view, &step.key) => {
                     step.outcome = Outcome::Failed(why)
                 }

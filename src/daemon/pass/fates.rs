@@ -138,10 +138,10 @@ impl Pass<'_> {
         let (fleet, git, app) = (self.daemon.fleet.clone(), self.daemon.git.clone(), self.name().to_owned());
         let (readings, keys): (_, Vec<_>) = (readings.to_vec(), doomed.iter().map(|it| it.live.key.clone()).collect());
         // First, so that the apps which a set has made for the same commit are among the peers.
-        let (settings, awaits_sets) = (self.settings.clone(), self.awaits_sets());
+        let (settings, awaits_sets, moves) = (self.settings.clone(), self.awaits_sets(), git.moves());
         let mut peers =
             self.daemon.on_trees(move || peers::survey(&fleet, &git, &settings.clusters, &app, &readings, &keys)).await;
-        peers.behind |= awaits_sets;
+        peers.behind |= awaits_sets || self.daemon.git.moves() != moves;
         // Nothing reports that a broken peer is mended.
         self.must_poll |= !peers.maybe_moved.is_empty();
         if peers.behind {

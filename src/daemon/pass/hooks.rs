@@ -89,7 +89,7 @@ impl Pass<'_> {
         self.memory.hooks.insert(key.clone(), gvk.clone());
         match advance.await {
             Err(error) if error.is_outage() => Err(error.into()),
-            Err(error) if *is_made || matches!(error, ApiError::NoSuchKind(_)) => {
+            Err(error) if *is_made || error.may_pass() || matches!(error, ApiError::NoSuchKind(_)) => {
                 self.must_poll = true;
                 Ok(Readiness::Awaited(error.to_string()))
             }
