@@ -6,7 +6,8 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 
 use crate::support::cluster::path_with_tools;
-use crate::support::registry::{ChartRepo, chart_archive};
+use crate::support::git_http::{HttpServer, Response};
+use crate::support::registry::{ChartRepo, chart_archive, gzip};
 use crate::support::repo::Repo;
 use crate::support::rig::WINDLASS;
 
@@ -162,6 +163,51 @@ fn a_set_cannot_multiply_without_bound() {
     ] {
         refuses(repo.write("set.yaml", set(generator, text)), EXPAND, expected);
     }
+}
+
+#[test]
+fn a_server_cannot_send_without_bound() {
+    let (repo, server) = (Repo::new(), ChartRepo::start());
+    let source = json!({"repoURL": server.origin(), "chart": "shop", "targetRevision": "1.0.0"});
+    repo.write("app.yaml", object("Application", spec(source)));
+    let index = "entries: {shop: [{version: 1.0.0, urls: [shop.tgz]}]}";
+    let entry = |name: &str, size: u64| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path(format!("shop/{name}")).unwrap();
+        header.set_size(size);
+        header.set_cksum();
+        header.as_bytes().to_vec()
+    };
+    let many = Vec::from_iter((0..50_001).flat_map(|n| entry(&n.to_string(), 0)));
+    for (path, content, expected) in [
+        ("index.yaml", vec![b' '; 257 << 20], "limit of 268435456 bytes"),
+        ("index.yaml", format!("entries: {}", "[".repeat(100_000)).into(), "index.yaml is not"),
+        ("shop.tgz", vec![0; 129 << 20], "limit of 134217728 bytes"),
+        ("shop.tgz", gzip(&entry("large", 4 << 30)), "unpacks to more than the limit of 268435456"),
+        ("shop.tgz", gzip(&many), "limit of 50000 entries"),
+    ] {
+        server.add_file("index.yaml", index);
+        server.add_file(path, content);
+        refuses(&repo, "render app.yaml", expected);
+    }
+
+    let file = server.add_file("large.yaml", vec![b' '; 17 << 20]);
+    refuses(repo.write("app/kustomization.yaml", format!("resources: ['{file}']")), RENDER, "limit of 16777216 bytes");
+    server.set_filter(|request, _| Response {
+        headers: vec![format!("Location: {}", request.target)],
+        ..Response::empty(302)
+    });
+    refuses(&repo, "render app.yaml", "refused a redirect");
+
+    let git = HttpServer::start();
+    repo.commit("files");
+    git.set_filter(|request, response| {
+        let line = format!("{} refs/heads/{}\n", "a".repeat(40), "b".repeat(200));
+        let refs = || format!("{:04x}{line}", line.len() + 4).repeat(300_000).into();
+        if request.method == "POST" { Response { body: refs(), ..response } } else { response }
+    });
+    repo.write("app.yaml", object("Application", spec(json!({"repoURL": git.url(&repo), "path": "app"}))));
+    refuses(&repo, "render app.yaml", "limit of 64 MiB");
 }
 
 #[test]

@@ -12,6 +12,16 @@ fn set_argocd_cm(rig: &Rig<'_>, data: Value) {
 }
 
 #[test]
+fn a_policy_that_kubectl_took_for_binary_is_reported() {
+    let rig = Rig::new("cm-binary");
+    let file = rig.daemon.folder.path().join("policy.csv");
+    std::fs::write(&file, b"\xff\xfeg\0,\0").unwrap();
+    let from = format!("--from-file={}", file.display());
+    rig.cluster.kubectl(&["create", "configmap", "argocd-rbac-cm", &from, "-n", &rig.home], "");
+    rig.daemon.logged("argocd-rbac-cm: policy.csv is under binaryData, which is not read; save it as UTF-8");
+}
+
+#[test]
 fn the_tracking_method_can_change_under_a_running_app() {
     let rig = Rig::new("cm-tracking");
     ["a", "b"].iter().for_each(|name| rig.write_map("shop", name, "1"));

@@ -81,6 +81,15 @@ impl Found {
         directory
     }
 
+    /// `kubectl create configmap --from-file` puts a file there if it is not UTF-8.
+    fn binary_keys(&self) -> impl Iterator<Item = String> {
+        self.config_maps.iter().flat_map(|live| {
+            let keys = live.to_value()["binaryData"].take().as_object().cloned().unwrap_or_default();
+            let advice = "is under binaryData, which is not read; save it as UTF-8, and put it under data";
+            keys.into_iter().map(move |(key, _)| format!("{}: {key} {advice}", live.key.name))
+        })
+    }
+
     fn data(&self, name: &str) -> BTreeMap<String, String> {
         let object = self.config_maps.iter().find(|live| live.key.name == name).map(|live| live.to_value());
         serde_json::from_value(object.map_or(Value::Null, |mut object| object["data"].take())).unwrap_or_default()
@@ -90,7 +99,7 @@ impl Found {
 impl Settings {
     /// `last_good` stays in force if `argocd-cm` is broken.
     pub fn new(config: Arc<Config>, found: &Found, last_good: Option<Arc<ArgoSettings>>) -> Self {
-        let mut notices: BTreeSet<_> = config.notices.iter().cloned().collect();
+        let mut notices: BTreeSet<_> = config.notices.iter().cloned().chain(found.binary_keys()).collect();
         let roots = config.applications.iter().filter(|_| config.mode == Mode::Observe);
         notices
             .extend(roots.map(|root| format!("would keep the Application {} that the config file lists", root.name)));
