@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod allocator;
 mod appset;
+mod body;
 mod cli;
 mod cluster;
 mod config;

@@ -169,12 +169,5 @@ fn redirected(from: &Url, headers: &HeaderMap) -> Result<Url, Failure> {
 }
 
 async fn read(mut response: Response, limit: u64) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if (body.len() + chunk.len()) as u64 > limit {
-            return Err(Failure::TooLarge(limit));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
+    crate::body::read(&mut response, limit.try_into().unwrap_or(usize::MAX)).await?.ok_or(Failure::TooLarge(limit))
 }

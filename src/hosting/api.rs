@@ -171,13 +171,8 @@ impl<'a> Api<'a> {
         }
         let broken = |error: reqwest::Error| self.error(&url, self.quote(&Failure::from(error).to_string()));
         let mut response = request.send().await.map_err(broken)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if body.len() + chunk.len() > MAX_BODY {
-                return Err(self.error(&url, format!("the answer is larger than the limit of {} MiB", MAX_BODY >> 20)));
-            }
-            body.extend_from_slice(&chunk);
-        }
+        let too_large = || self.error(&url, format!("the answer is larger than the limit of {} MiB", MAX_BODY >> 20));
+        let body = crate::body::read(&mut response, MAX_BODY).await.map_err(broken)?.ok_or_else(too_large)?;
         // The cache counts lengths, not capacities.
         let body = body.into_boxed_slice().into();
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));

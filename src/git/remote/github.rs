@@ -87,13 +87,7 @@ impl Api<'_> {
         if !response.status().is_success() {
             return Err(Failure::Status(response.status()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_ANSWER {
-                return Err(Failure::TooLarge(MAX_ANSWER as u64));
-            }
-        }
+        let body = crate::body::read(&mut response, MAX_ANSWER).await?.ok_or(Failure::TooLarge(MAX_ANSWER as u64))?;
         // The parser's own message could quote the token.
         serde_json::from_slice(&body).map_err(|_| Failure::Data("the API's answer is not in GitHub's form".into()))
     }

@@ -98,13 +98,9 @@ async fn receive(request: reqwest::RequestBuilder, limit: usize, timeout: Durati
         (_, true) => Fault::passing(Effect::Unknown, format!("the broker gave no answer within {timeout:?}")),
         _ => Fault::passing(Effect::Unknown, format!("the broker's answer broke off: {}", Failure::from(error))),
     };
-    let (mut response, mut body) = (request.send().await.map_err(broken)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > limit {
-            return Err(Fault::lasting(Effect::Unknown, format!("the broker's answer is over {} MiB", limit >> 20)));
-        }
-    }
+    let too_large = || Fault::lasting(Effect::Unknown, format!("the broker's answer is over {} MiB", limit >> 20));
+    let mut response = request.send().await.map_err(broken)?;
+    let body = crate::body::read(&mut response, limit).await.map_err(broken)?.ok_or_else(too_large)?;
     let (url, status, headers) = (response.url().clone(), response.status(), std::mem::take(response.headers_mut()));
     Ok(Answer { url, status, headers, body: body.into(), is_cached: false })
 }

@@ -131,12 +131,8 @@ async fn get(client: &Client, url: Url) -> Result<Value, String> {
 async fn send(request: RequestBuilder) -> Result<(StatusCode, Value), String> {
     let explained = |error| Failure::from(error).to_string();
     let request = request.header(http::header::ACCEPT, "application/json").timeout(PATIENCE);
-    let (mut response, mut body) = (request.send().await.map_err(explained)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(explained)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_ANSWER {
-            return Err(format!("the answer is over {} MiB", MAX_ANSWER >> 20));
-        }
-    }
+    let mut response = request.send().await.map_err(explained)?;
+    let body = crate::body::read(&mut response, MAX_ANSWER).await.map_err(explained)?;
+    let body = body.ok_or_else(|| format!("the answer is over {} MiB", MAX_ANSWER >> 20))?;
     Ok((response.status(), serde_json::from_slice(&body).unwrap_or_default()))
 }
