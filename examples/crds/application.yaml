@@ -1,4 +1,4 @@
-# A CRD and one of its objects, which only git may change.
+# A CRD and one of its objects, which only the daemon's user may change: see docs/protection.md.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
