@@ -84,6 +84,11 @@ pub const BOUND_BY: &str = "windlass.dev/binding";
 pub const SERVICE_FINALIZER: &str = "windlass.dev/services";
 pub const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 
+/// It may have a suffix, such as `/background`.
+pub fn is_resources_finalizer(name: &str) -> bool {
+    name.split('/').next() == Some(RESOURCES_FINALIZER)
+}
+
 /// Applies what git holds. Every other manager of ours starts with this name too.
 pub const MANAGER: &str = "windlass";
 /// Writes the daemon's own records: status, state, the Lease and the CRDs.

@@ -5,7 +5,7 @@ use super::report::Action;
 use super::survey::Side;
 use crate::cli::offline::{Content, Member, Sets, Spec};
 use crate::model::manifest::Manifest;
-use crate::model::names::{HELM_HOOK, HELM_RESOURCE_POLICY, HOOK, RESOURCES_FINALIZER, SYNC_OPTIONS};
+use crate::model::names::{HELM_HOOK, HELM_RESOURCE_POLICY, HOOK, SYNC_OPTIONS, is_resources_finalizer};
 use crate::model::options::Options;
 use crate::plan::hooks::phases_of;
 
@@ -32,7 +32,7 @@ pub fn of(claim: Claim<'_>, sides: &[Side<'_>; 2], sets: &Sets) -> (Action, Opti
     let option = if successor.is_some() { "Prune" } else { "Delete" };
     let options =
         Options::from_annotation(manifest.annotation(SYNC_OPTIONS)).or(&Options::from_list(app.spec.sync_options()));
-    let cascades = app.metadata.finalizers.iter().any(|name| name.starts_with(RESOURCES_FINALIZER));
+    let cascades = app.metadata.finalizers.iter().any(|name| is_resources_finalizer(name));
     let is_hook = phases_of(manifest.annotation(HOOK), manifest.annotation(HELM_HOOK)).is_some();
     match options.value(option) {
         _ if successor.is_none() && !cascades => stays("its app goes, and has no resources finalizer"),

@@ -14,7 +14,7 @@ use crate::health::HealthCode;
 use crate::model::condition::{Condition, summary};
 use crate::model::key::ResourceKey;
 use crate::model::live::Live;
-use crate::model::names::RESOURCES_FINALIZER;
+use crate::model::names::is_resources_finalizer;
 use crate::model::services;
 use crate::plan::desired::Desired;
 use crate::plan::guard::{Cause, Findings};
@@ -23,10 +23,6 @@ use crate::plan::machines::removal;
 use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left, OTHER_APPS, Plan, candidates, spare};
 use crate::sync::execute::Executor;
-
-pub fn is_resources_finalizer(name: &str) -> bool {
-    name.split('/').next() == Some(RESOURCES_FINALIZER)
-}
 
 impl Pass<'_> {
     pub(super) async fn delete(&mut self) -> Result<(), Stop> {

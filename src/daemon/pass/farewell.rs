@@ -4,12 +4,11 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::course::first_of;
-use super::deletion::is_resources_finalizer;
 use super::view::{Setting, View};
 use super::{Pass, Stop};
 use crate::cluster::Patch;
 use crate::model::condition::Condition;
-use crate::model::names::{DAEMON_MANAGER, POST_DELETE_FINALIZER, PRE_DELETE_FINALIZER};
+use crate::model::names::{DAEMON_MANAGER, POST_DELETE_FINALIZER, PRE_DELETE_FINALIZER, is_resources_finalizer};
 use crate::plan::hooks::{Phase, Run};
 use crate::plan::resource::Resource;
 use crate::plan::waves::{Readiness, waves};

@@ -39,7 +39,6 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use self::deletion::is_resources_finalizer;
 pub use self::hooks::release_hooks;
 pub use self::moves::recorded_server;
 use self::publish::Draft;

@@ -16,9 +16,8 @@ use crate::appset::departures::{Dropped, Verdict, judge};
 use crate::appset::rollout::{self, Stand};
 use crate::cluster::{ApiError, Patch, Propagation};
 use crate::daemon::Daemon;
-use crate::daemon::pass::is_resources_finalizer;
 use crate::model::meta::{Head, ObjectMeta, Time};
-use crate::model::names::{RESOURCES_FINALIZER, SET_MANAGER};
+use crate::model::names::{RESOURCES_FINALIZER, SET_MANAGER, is_resources_finalizer};
 use crate::model::set::state::{SetState, SetStateStatus};
 use crate::model::state::{self, ApplicationState};
 
