@@ -1,7 +1,6 @@
 //! What the scheduler knows of every app: how far it has read git, and so whether a commit concerns it.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,12 +14,11 @@ use super::peers::{Peer, Place};
 use super::queue::{Priority, Queue};
 use super::reading::Reading;
 use crate::appset::rollout::Stand;
-use crate::cluster::Observer;
 use crate::config::clusters::Directory;
 use crate::git::Git;
 use crate::model::application::ApplicationSpec;
-use crate::model::key::ResourceKey;
 use crate::model::live::Live;
+use crate::model::stamp;
 
 /// Another replica's app is looked at here for this long after the last question about it.
 const INTEREST: Duration = Duration::from_secs(600);
@@ -88,14 +86,16 @@ struct RawSpec<'a> {
     spec: Option<&'a RawValue>,
 }
 
-fn spec_text(app: &Live) -> String {
-    serde_json::from_str::<RawSpec<'_>>(&app.json()).ok().and_then(|raw| raw.spec).map_or("", RawValue::get).to_owned()
+fn spec_text(json: &str) -> &str {
+    serde_json::from_str::<RawSpec<'_>>(json).ok().and_then(|raw| raw.spec).map_or("", RawValue::get)
+}
+
+fn stamp_with(app: &Live, spec: &str) -> u64 {
+    stamp::of((&app.uid, spec))
 }
 
 pub fn spec_stamp(app: &Live) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&app.uid, spec_text(app)).hash(&mut hasher);
-    hasher.finish()
+    stamp_with(app, spec_text(&app.json()))
 }
 
 impl Fleet {
@@ -215,27 +215,26 @@ impl Fleet {
         let peers = slots.iter_mut().filter_map(peer).collect();
         (own, peers)
     }
-}
 
-impl Observer for Fleet {
-    fn changed(&self, key: &ResourceKey, live: Option<&Arc<Live>>) {
-        self.leaving.note(&key.name, live.map(Arc::as_ref));
-        let spec = live.map(|live| spec_stamp(live));
+    /// Takes in a watch event. `now` is the Application and its JSON, unless it has gone.
+    pub fn changed(&self, app: &str, now: Option<(&Live, &str)>) {
+        let live = now.map(|(live, _)| live);
+        self.leaving.note(app, live);
+        let text = now.map_or("", |(_, json)| spec_text(json));
+        let spec = live.map(|live| stamp_with(live, text));
         let mut slots = self.slots.lock();
-        if slots.get(&key.name).map(|slot| slot.spec) != spec {
-            let earlier = slots.remove(&key.name);
-            if let Some((live, spec)) = live.zip(spec) {
-                let parsed: ApplicationSpec = serde_json::from_str(&spec_text(live)).unwrap_or_default();
+        if slots.get(app).map(|slot| slot.spec) != spec {
+            let earlier = slots.remove(app);
+            if let Some(spec) = spec {
+                let parsed: ApplicationSpec = serde_json::from_str(text).unwrap_or_default();
                 let place = Arc::new(Place::of(&parsed));
                 let (awaits_git, asked) = earlier.map(|slot| (slot.awaits_git, slot.asked)).unwrap_or_default();
-                slots.insert(
-                    key.name.clone(),
-                    Slot { spec, spec_changed: Instant::now(), place, seen: None, awaits_git, asked },
-                );
+                let slot = Slot { spec, spec_changed: Instant::now(), place, seen: None, awaits_git, asked };
+                slots.insert(app.to_owned(), slot);
             }
             self.membership.notify_one();
         }
-        self.queue.wake_for_version(&key.name, live.map_or("", |live| &live.resource_version));
-        self.tell_followers(&key.name);
+        self.queue.wake_for_version(app, live.map_or("", |live| &live.resource_version));
+        self.tell_followers(app);
     }
 }

@@ -249,10 +249,12 @@ struct AppObserver(Arc<Board>, Arc<Fleet>);
 
 impl Observer for AppObserver {
     fn changed(&self, key: &ResourceKey, live: Option<&Arc<Live>>) {
-        let now = live.and_then(|live| Summary::owned(live, |metadata| owner(&key.name, metadata)));
+        let json = live.map(|live| live.json());
+        let app = live.map(Arc::as_ref).zip(json.as_deref());
+        let now = app.and_then(|(live, json)| Summary::owned(live, json, |metadata| owner(&key.name, metadata)));
         let now = now.map(|(set, summary)| (set, Arc::new(summary)));
         let before = self.0.owners.lock().replace(&key.name, now.clone());
-        self.1.changed(key, live);
+        self.1.changed(&key.name, app);
         let [was, is] = [&before, &now].map(|it| it.as_ref().map(|(set, summary)| (set, &summary.gist)));
         if was != is {
             was.iter().chain(&is).for_each(|(set, _)| self.0.wake(set));

@@ -66,10 +66,9 @@ struct Verdict {
 }
 
 impl Summary {
-    /// `None` unless `owner` finds one in the metadata.
-    pub fn owned<T>(live: &Live, owner: impl FnOnce(&ObjectMeta) -> Option<T>) -> Option<(T, Self)> {
-        let json = live.json();
-        let Parts { metadata, spec, operation, status } = serde_json::from_str(&json).ok()?;
+    /// `None` unless `owner` finds one in the metadata. `json` is `live` unpacked.
+    pub fn owned<T>(live: &Live, json: &str, owner: impl FnOnce(&ObjectMeta) -> Option<T>) -> Option<(T, Self)> {
+        let Parts { metadata, spec, operation, status } = serde_json::from_str(json).ok()?;
         let (owner, [spec, status]) = (owner(&metadata)?, [spec, status].map(|it| it.map_or("", RawValue::get)));
         let Status { resources, sync, health } = serde_json::from_str(status).unwrap_or_default();
         let ObjectMeta { labels, annotations, finalizers, owner_references, .. } = metadata;
@@ -92,6 +91,6 @@ impl Summary {
     }
 
     pub fn of(live: &Live) -> Option<Self> {
-        Self::owned(live, |_| Some(())).map(|((), summary)| summary)
+        Self::owned(live, &live.json(), |_| Some(())).map(|((), summary)| summary)
     }
 }
