@@ -40,10 +40,27 @@ struct State {
     missed: BTreeSet<String>,
     users: HashSet<String>,
     waiting: HashSet<String>,
-    /// The next look comes soon.
-    is_unsettled: bool,
+    /// What is asked for after the next look, whatever that finds.
+    pace: Pace,
     /// The watches may hang on connections that died.
     was_cut_off: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Pace {
+    #[default]
+    Calm,
+    /// Something is changing, or the last look failed.
+    Unsettled,
+}
+
+impl Pace {
+    fn pause(self) -> Duration {
+        match self {
+            Self::Calm => INTERVAL,
+            Self::Unsettled => SOON,
+        }
+    }
 }
 
 impl Served {
@@ -68,7 +85,7 @@ impl Served {
     pub fn expect_change(&self) {
         let mut state = self.state.lock();
         if !state.users.is_empty() {
-            state.is_unsettled = true;
+            state.pace = Pace::Unsettled;
             self.asked.notify_one();
         }
     }
@@ -80,43 +97,43 @@ impl Served {
 
     /// Never ends.
     pub async fn follow(self: &Arc<Self>, cluster: &Arc<Cluster>, queue: &Queue) {
-        let (mut pause, mut watches) = (INTERVAL, Vec::<Arc<Watch>>::new());
+        let (mut pace, mut watches) = (Pace::Calm, Vec::<Arc<Watch>>::new());
         loop {
-            let is_asked = tokio::time::timeout(pause, self.asked.notified()).await.is_ok();
+            let is_asked = tokio::time::timeout(pace.pause(), self.asked.notified()).await.is_ok();
             if std::mem::take(&mut self.state.lock().was_cut_off) {
                 watches.clear();
             }
             let is_watching = watches.len() == SOURCES.len() && watches.iter().all(|watch| watch.is_ready());
-            if is_watching && !is_asked && pause == INTERVAL && self.state.lock().may_rest() {
+            if is_watching && !is_asked && pace == Pace::Calm && self.state.lock().may_rest() {
                 continue;
             }
-            let (began, mut is_unsettled) = (Instant::now(), false);
-            if let Some(expects_change) = self.begin() {
+            let began = Instant::now();
+            pace = if let Some(asked) = self.begin() {
                 for (api_version, kind) in SOURCES.into_iter().skip(watches.len()) {
                     let Ok(kind) = cluster.served(&Gvk::new(api_version, kind)).await else { break };
                     watches.push(Watch::start(cluster, kind, Selection::default().metadata_only(), self.clone()));
                 }
                 let answer = tokio::try_join!(cluster.version(), cluster.apis());
                 let mut state = self.state.lock();
-                is_unsettled = expects_change || answer.is_err();
+                let has_failed = answer.is_err();
                 state.take(began, answer).iter().for_each(|app| queue.wake(app, Priority::Work));
-                is_unsettled |= !state.missed.is_empty();
+                if has_failed || !state.missed.is_empty() { Pace::Unsettled } else { asked }
             } else {
                 watches.clear();
-            }
-            pause = if is_unsettled { SOON } else { INTERVAL };
+                Pace::Calm
+            };
             sleep(GAP).await;
         }
     }
 
     /// `None` if nobody would use the answer.
-    fn begin(&self) -> Option<bool> {
+    fn begin(&self) -> Option<Pace> {
         let mut state = self.state.lock();
         if state.users.is_empty() {
             // It would only grow old.
             state.known = None;
         }
-        (!state.users.is_empty()).then(|| std::mem::take(&mut state.is_unsettled))
+        (!state.users.is_empty()).then(|| std::mem::take(&mut state.pace))
     }
 }
 

@@ -28,14 +28,20 @@ pub fn waves<'a>(objects: impl Iterator<Item = &'a Wanted> + Clone, hooks: &[Hoo
     waves.into_iter().map(|((phase, _), (objects, hooks))| Wave { phase, objects, hooks }).collect()
 }
 
-/// The earliest place at which each namespace (`true`) and each API group (`false`) is needed.
-pub struct FirstUse<'a, P>(HashMap<(bool, &'a str), P>);
+#[derive(PartialEq, Eq, Hash)]
+enum Need<'a> {
+    Namespace(&'a str),
+    Group(&'a str),
+}
+
+/// The earliest place at which each namespace and each API group is needed.
+pub struct FirstUse<'a, P>(HashMap<Need<'a>, P>);
 
 impl<'a, P: Ord + Copy> FirstUse<'a, P> {
     pub fn new(users: impl Iterator<Item = (&'a ResourceKey, P)>) -> Self {
         let mut first = HashMap::new();
         for (key, place) in users {
-            for need in [(true, key.namespace.as_str()), (false, key.group.as_str())] {
+            for need in [Need::Namespace(&key.namespace), Need::Group(&key.group)] {
                 first.entry(need).and_modify(|earlier| *earlier = place.min(*earlier)).or_insert(place);
             }
         }
@@ -45,8 +51,8 @@ impl<'a, P: Ord + Copy> FirstUse<'a, P> {
     /// A Namespace or CRD moves up to the first place that needs it.
     pub fn place(&self, key: &ResourceKey, stated: P) -> P {
         let provides = match key.name.split_once('.') {
-            _ if key.is_namespace() => Some((true, key.name.as_str())),
-            Some((_plural, group)) if key.is_crd() => Some((false, group)),
+            _ if key.is_namespace() => Some(Need::Namespace(&key.name)),
+            Some((_plural, group)) if key.is_crd() => Some(Need::Group(group)),
             _ => None,
         };
         provides.and_then(|need| self.0.get(&need).copied()).map_or(stated, |first| stated.min(first))
