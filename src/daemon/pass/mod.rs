@@ -13,6 +13,7 @@ mod farewell;
 mod fates;
 mod hooks;
 mod machines;
+mod memory;
 mod moves;
 mod names;
 mod observation;
@@ -29,99 +30,35 @@ mod size;
 mod skew;
 mod sources;
 mod status;
+mod stops;
 mod supplies;
 mod turn;
 mod view;
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 pub use self::hooks::release_hooks;
+pub use self::memory::Memory;
 pub use self::moves::recorded_server;
 use self::publish::Draft;
-use self::renders::Renders;
-use self::sources::Asks;
-use self::supplies::Supplies;
-use self::view::Setting;
 use super::Daemon;
 use super::fleet::{Seen, spec_stamp};
 use super::queue::Priority;
 use super::settings::Settings;
 use crate::appset::rollout::Stand;
-use crate::cluster::{ApiError, Cluster};
-use crate::health::HealthCode;
-use crate::model::application::{Application, ApplicationCondition, validate};
+use crate::cluster::ApiError;
+use crate::model::application::{Application, validate};
 use crate::model::condition::{Condition, Conditions, summary};
-use crate::model::key::{Gvk, ResourceKey};
 use crate::model::live::Live;
-use crate::model::manifest::Manifest;
 use crate::model::meta::Time;
 use crate::model::state::{ApplicationState, StateStatus};
-use crate::plan::backoff::{Pacer, grow};
-use crate::plan::guard::Contents;
-use crate::render::{Need, Request};
-use crate::sync::survey::Verdicts;
+use crate::plan::backoff::grow;
 
 const QUIET_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
-/// What is kept of an app between passes. Losing it costs time, and nothing else.
-#[derive(Default)]
-pub struct Memory {
-    pub uid: String,
-    /// Another replica drives the app.
-    pub is_foreign: bool,
-    /// The version that the last pass wrote, if its only news was the revision.
-    pub written: Option<String>,
-    /// The cluster that the rest is about.
-    server: String,
-    orphans: project::Orphans,
-    renders: Renders,
-    /// What the sources' content calls for.
-    needs: Vec<(Need, Option<Arc<Request>>)>,
-    supplies: Supplies,
-    announcing: Option<plugins::Announcing>,
-    /// Each manifest with a random name, as it was drawn and as it is applied.
-    named: Vec<(Manifest, Manifest)>,
-    verdicts: Verdicts,
-    pacer: Pacer,
-    asks: Asks,
-    /// What the containers that are to go hold, by UID, and when that was looked up.
-    contents: HashMap<String, (Instant, Contents)>,
-    waiting_since: Option<Instant>,
-    peers_awaited_since: Option<Instant>,
-    polls: onlooker::Polls,
-    /// When a retry began, or a try went on after a window. A restart gives a retry its whole time again.
-    clock_began: Option<Instant>,
-    stands_still: bool,
-    /// The hooks that are watched.
-    hooks: HashMap<ResourceKey, Gvk>,
-    unanswered: course::Unanswered,
-    definitions: definitions::Definitions,
-    workloads: skew::Workloads,
-    guarded: Option<Box<protection::Guarded>>,
-    retry_at: Option<Instant>,
-    /// How many passes in a row ended with something that no watch would report on.
-    unsettled: u32,
-    /// Hashes of the last status that we sent and of what the server kept of it.
-    sent: Option<(u64, u64)>,
-    /// In observe mode, what would have been written.
-    unwritten: Option<Box<(Vec<ApplicationCondition>, StateStatus)>>,
-}
-
-impl Memory {
-    pub fn new(uid: &str) -> Self {
-        Self { uid: uid.to_owned(), ..Self::default() }
-    }
-
-    /// The cluster in which the app has an admission policy.
-    pub fn guarded_in(&self) -> Option<&Cluster> {
-        self.guarded.as_ref().map(|it| &*it.destination.cluster)
-    }
-}
 
 struct Pass<'a> {
     daemon: &'a Daemon,
@@ -183,22 +120,7 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
     let app: Application = match live.decode_explained() {
         Ok(app) => app,
         Err(error) => {
-            let (why, manifests) = ("cannot be read".to_owned(), String::new());
-            let (stand, readings) = (Stand::Stopped(why.clone()), Vec::new());
-            daemon.fleet.set_seen(
-                &id,
-                Seen {
-                    spec,
-                    readings,
-                    deleting: live.deleting,
-                    obstacle: Some(why),
-                    stand,
-                    manifests,
-                    version: None,
-                    owes_children: false,
-                    current_at: Default::default(),
-                },
-            );
+            daemon.fleet.set_seen(&id, unreadable(&live, spec));
             daemon.inspections.answer(&id, || Err(error.clone()));
             return if memory.is_foreign { None } else { publish::unreadable(daemon, &live, &error).await };
         }
@@ -245,6 +167,21 @@ pub async fn run(daemon: &Daemon, live: Arc<Live>, priority: Priority, memory: &
     }
     pass.memory.unsettled = if pass.must_poll { pass.memory.unsettled.saturating_add(1) } else { 0 };
     pass.again
+}
+
+fn unreadable(app: &Live, spec: u64) -> Seen {
+    let why = "cannot be read";
+    Seen {
+        spec,
+        readings: Vec::new(),
+        deleting: app.deleting,
+        obstacle: Some(why.to_owned()),
+        stand: Stand::Stopped(why.to_owned()),
+        manifests: String::new(),
+        version: None,
+        owes_children: false,
+        current_at: Default::default(),
+    }
 }
 
 fn now() -> Time {
@@ -351,57 +288,5 @@ impl Pass<'_> {
 
     fn come_back_at(&mut self, moment: Timestamp) {
         self.come_back_in(moment.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-    }
-
-    /// Leaves the status as it is, apart from the reason for a long wait.
-    async fn keep_waiting(&mut self, what: &str) -> Result<(), Stop> {
-        let waited = self.memory.waiting_since.get_or_insert_with(Instant::now).elapsed();
-        self.come_back_in(self.patience.checked_sub(waited).unwrap_or(self.patience));
-        if waited < self.patience || self.is_onlooker {
-            return Ok(());
-        }
-        self.draft = Draft::of(&self.app);
-        self.draft.keeps_conditions = true;
-        self.conditions = Conditions::default();
-        self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
-        self.publish().await
-    }
-
-    /// The inventory stays as it is, so nothing is forgotten and nothing pruned.
-    fn block(&mut self, condition: Condition, why: String) {
-        if condition != Condition::Comparison || !self.awaits_manifests() {
-            self.end_operation_in_error(&why);
-        }
-        self.refuse_question(&why);
-        self.daemon.inspections.answer(self.name(), || Err(why.clone()));
-        self.conditions.add(condition, why);
-        self.draft.settles_refresh = true;
-        self.draft.status.sync.status = status::UNKNOWN.to_owned();
-        if condition != Condition::Comparison {
-            self.forget_sources();
-            status::set_health(&mut self.draft.status, HealthCode::Unknown, now());
-        }
-    }
-
-    /// For a cluster that does not answer. A sync that is under way goes on from where it was, if that is in time.
-    fn sit_out(&mut self, why: String) {
-        let requested = self.requested_operation();
-        let running = self.running_operation().cloned();
-        if running.map_or(requested.is_some(), |state| !self.has_time(&state, self.timeout())) {
-            self.end_operation_in_error(&why);
-        }
-        self.refuse_question(&why);
-        self.daemon.inspections.answer(self.name(), || Err(why.clone()));
-        self.conditions.add(Condition::Comparison, why);
-        self.draft.settles_refresh = true;
-        self.draft.status.sync.status = status::UNKNOWN.to_owned();
-        status::set_health(&mut self.draft.status, HealthCode::Unknown, now());
-    }
-
-    /// What an app runs still has a health when its manifests cannot be had.
-    async fn judge_health_alone(&mut self, setting: &Setting) -> Result<(), Stop> {
-        let resources = self.survey_inventory(setting).await?;
-        status::describe_health(&mut self.draft.status, &resources, &self.live.key, now());
-        Ok(())
     }
 }
