@@ -4,6 +4,7 @@
 
 mod attempt;
 mod automation;
+mod baseline;
 mod checks;
 mod course;
 mod definitions;
@@ -30,6 +31,7 @@ mod size;
 mod skew;
 mod sources;
 mod status;
+mod steering;
 mod stops;
 mod supplies;
 mod turn;

@@ -148,7 +148,7 @@ impl Pass<'_> {
                 .status
                 .operation_state
                 .as_ref()
-                .is_some_and(|state| state.message == super::automation::SUPERSEDED),
+                .is_some_and(|state| state.message == super::steering::SUPERSEDED),
             awaits_controller: self.awaits_controller,
             holds: deletions.chain(changes).collect(),
         }
