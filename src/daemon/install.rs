@@ -85,6 +85,9 @@ impl Home {
         let others =
             others.inspect_err(|why| tracing::error!("{PARAMETERS_CM}: application.namespaces is not used: {why}"));
         let tenants = Tenants { home: config.namespace.clone(), others: others.unwrap_or_default() };
+        let by_app = async |gvk: Gvk, change: fn(String) -> Change, observer: Arc<dyn Observer>| {
+            ByApp::start(cluster, &gvk, tenants.clone(), changes.beside(change, observer)).await
+        };
         Ok(Self {
             config_maps,
             clusters: start(secret(), here().labelled(CLUSTER_SECRETS), bell(None)).await?,
@@ -93,42 +96,17 @@ impl Home {
             projects: start(Gvk::new(API_VERSION, "AppProject"), here(), bell(None)).await?,
             states: match cluster.gate.is_observing() {
                 true => None,
-                false => Some(
-                    ByApp::start(
-                        cluster,
-                        &state::gvk(),
-                        tenants.clone(),
-                        changes.beside(Change::App, Arc::new(WakeNamesake(queue))),
-                    )
-                    .await?,
-                ),
+                false => Some(by_app(state::gvk(), Change::App, Arc::new(WakeNamesake(queue))).await?),
             },
             set_states: match cluster.gate.is_observing() {
                 true => None,
-                false => Some(
-                    ByApp::start(
-                        cluster,
-                        &set::state::gvk(),
-                        tenants.clone(),
-                        changes.beside(Change::Set, board.namesakes()),
-                    )
-                    .await?,
-                ),
+                false => Some(by_app(set::state::gvk(), Change::Set, board.namesakes()).await?),
             },
             sets: match cluster.kind(&set::gvk()).await? {
                 None => None,
-                Some(_) => Some(
-                    ByApp::start(cluster, &set::gvk(), tenants.clone(), changes.beside(Change::Set, board.clone()))
-                        .await?,
-                ),
+                Some(_) => Some(by_app(set::gvk(), Change::Set, board.clone()).await?),
             },
-            apps: ByApp::start(
-                cluster,
-                &Gvk::new(API_VERSION, "Application"),
-                tenants,
-                changes.beside(Change::App, board.beside(fleet)),
-            )
-            .await?,
+            apps: by_app(Gvk::new(API_VERSION, "Application"), Change::App, board.beside(fleet)).await?,
             changed,
             changes,
         })

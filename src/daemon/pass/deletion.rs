@@ -24,6 +24,10 @@ use crate::plan::resource::{Observed, Resource};
 use crate::plan::steps::{Fates, Left, OTHER_APPS, Plan, candidates, spare};
 use crate::sync::execute::Executor;
 
+fn is_our_finalizer(name: &str) -> bool {
+    is_resources_finalizer(name) || is_hook_finalizer(name)
+}
+
 impl Pass<'_> {
     pub(super) async fn delete(&mut self) -> Result<(), Stop> {
         let stuck = |why: String| Stop::Blocked(Condition::Deletion, why);
@@ -43,7 +47,7 @@ impl Pass<'_> {
                 return Ok(());
             }
             tracing::warn!(%error, "the Application goes, and its objects stay");
-            return Err(self.drop_finalizers(|name| is_resources_finalizer(name) || is_hook_finalizer(name)).await);
+            return Err(self.drop_finalizers(is_our_finalizer).await);
         }
         let setting = self.setting().map_err(|stop| match stop {
             Stop::Blocked(_, why) => stuck(format!("{why}, {give_up}")),
@@ -71,8 +75,18 @@ impl Pass<'_> {
                 return Ok(());
             }
             tracing::info!(set, "the app's objects stay, because a set is about to make an app of its name");
-            return Err(self.drop_finalizers(|name| is_resources_finalizer(name) || is_hook_finalizer(name)).await);
+            return Err(self.drop_finalizers(is_our_finalizer).await);
         }
+        if self.awaits_other_deletions() {
+            return Ok(());
+        }
+        let propagation =
+            if finalizer.ends_with("/background") { Propagation::Background } else { Propagation::Foreground };
+        self.cascade(&setting, propagation, has_hooks).await
+    }
+
+    /// Whether another app has to be gone first. If so, a condition names it.
+    fn awaits_other_deletions(&mut self) -> bool {
         if let Some(app) =
             later_sibling(self.daemon, self.name(), &self.app.metadata, &self.dependencies_of(self.name()))
         {
@@ -80,15 +94,19 @@ impl Pass<'_> {
             self.come_back_in(Duration::from_secs(5));
             self.conditions
                 .add(Condition::Waiting, format!("waiting for the deletion of app {app}, which is in a later step"));
-            return Ok(());
+            return true;
         }
         if let Some(app) = self.leaving_dependant() {
             self.conditions
                 .add(Condition::Waiting, format!("waiting for the deletion of app {app}, which depends on this one"));
-            return Ok(());
+            return true;
         }
+        false
+    }
 
-        let mut resources = self.survey_inventory(&setting).await?;
+    /// Takes the deletion of the app's objects, and its hooks, as far as it can go now.
+    async fn cascade(&mut self, setting: &Setting, propagation: Propagation, has_hooks: bool) -> Result<(), Stop> {
+        let mut resources = self.survey_inventory(setting).await?;
         // The deletion could never end if it took away what it needs.
         let project = ResourceKey::new("argoproj.io", "AppProject", &self.daemon.namespace, setting.project());
         let namespace = |name| ResourceKey::new("", "Namespace", "", name);
@@ -96,29 +114,7 @@ impl Pass<'_> {
             [self.live.key.clone(), project, namespace(&self.daemon.namespace), namespace(&self.live.key.namespace)];
         resources.retain(|resource| !(setting.destination.is_home() && needed.contains(&resource.key)));
 
-        let sort_out = || {
-            let heir = |key: &ResourceKey| setting.destination.claims.heir(&setting.placement.app, key);
-            spare(&resources, Cause::Cascade, &setting.options, &setting.limits, |_| true, heir)
-        };
-        // An app is renamed by deleting it and making another, which has yet to say that it wants these objects.
-        let doomed = candidates(&resources, &sort_out());
-        let peers = if doomed.is_empty() { Peers::default() } else { self.await_peers(&[], &doomed).await };
-        if peers.behind {
-            self.conditions.add(Condition::Waiting, format!("waiting for {OTHER_APPS}"));
-            return Ok(());
-        }
-        let estate = self.estate_for_deletions(&setting, &resources, &doomed, Cause::Cascade).await?;
-        let mut stakes = services_inside(&setting, &doomed).await?;
-        stakes.extend(estate.iter().flatten().flat_map(|it| removal::stakes(&resources, &doomed, it, |_| false)));
-        let findings = Findings { maybe_moved: peers.maybe_moved, stakes, ..Findings::default() };
-        let guard = self.guard(Cause::Cascade, &resources, &setting.options, &findings, "");
-        let mut fates = Fates::judged(&resources, sort_out(), &guard);
-        estate.iter().for_each(|it| fates.spare_for_cluster_api(&resources, it.as_ref().map_err(String::as_str)));
-        fates.sequence(&resources);
-        estate.iter().flatten().for_each(|estate| self.pace(&resources, &mut fates, &[], estate));
-        self.must_poll |= fates.waits_for_cluster_api();
-        self.note_hold(&fates, &resources);
-
+        let Some(fates) = self.cascade_fates(setting, &resources).await? else { return Ok(()) };
         let stays = |it: &&Resource| {
             matches!(fates.spared.get(&it.key), Some(Left::Protected | Left::MovingTo(_) | Left::InUse(_)))
         };
@@ -133,43 +129,81 @@ impl Pass<'_> {
             return Err(self.drop_finalizers(is_hook_finalizer).await);
         }
         // As in Argo CD, one confirmation covers the whole deletion, and none of it begins before that.
-        let may_begin = fates.hold.is_none() && self.run_farewell(&setting, Phase::PreDelete).await?;
+        let may_begin = fates.hold.is_none() && self.run_farewell(setting, Phase::PreDelete).await?;
         if may_begin && left.is_empty() {
-            self.clear_recorded_hooks(&setting, false).await?;
-            if self.run_farewell(&setting, Phase::PostDelete).await? {
-                self.clear_recorded_hooks(&setting, true).await?;
-                for refusal in self.inventory(&setting).keys().filter_map(|key| setting.limits.permit_object(key).err())
+            self.clear_recorded_hooks(setting, false).await?;
+            if self.run_farewell(setting, Phase::PostDelete).await? {
+                self.clear_recorded_hooks(setting, true).await?;
+                for refusal in self.inventory(setting).keys().filter_map(|key| setting.limits.permit_object(key).err())
                 {
                     tracing::warn!("an object is left behind: {refusal}");
                 }
-                return Err(self.drop_finalizers(|name| is_resources_finalizer(name) || is_hook_finalizer(name)).await);
+                return Err(self.drop_finalizers(is_our_finalizer).await);
             }
         } else if may_begin {
-            let propagation =
-                if finalizer.ends_with("/background") { Propagation::Background } else { Propagation::Foreground };
-            let (site, desired) = (setting.site(), &Desired::default());
-            let executor = Executor {
-                site,
-                desired,
-                options: &Default::default(),
-                propagation,
-                dry_run: false,
-                is_forced: false,
-                is_late: false,
-            };
-            let report = executor.run(Plan::new(resources.iter(), &fates), Default::default()).await?;
-            report.deleted().for_each(|live| self.memory.verdicts.note_deleted(live));
-            for failure in report.failures() {
-                self.conditions.add(Condition::Deletion, failure);
-                self.must_poll = true;
-            }
-            if report.deleted().next().is_none() {
-                let what = report.waits_for().filter(|_| fates.waits_for_cluster_api());
-                let what = what.unwrap_or_else(|| format!("the deletion of {}", summary(&left)));
-                self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
-            }
+            self.delete_objects(setting, &resources, &fates, propagation, &left).await?;
         }
         status::set_health(&mut self.draft.status, HealthCode::Progressing, now());
+        Ok(())
+    }
+
+    /// `None` while other apps have yet to say whether they want some of these objects.
+    async fn cascade_fates(&mut self, setting: &Setting, resources: &[Resource]) -> Result<Option<Fates>, Stop> {
+        let sort_out = || {
+            let heir = |key: &ResourceKey| setting.destination.claims.heir(&setting.placement.app, key);
+            spare(resources, Cause::Cascade, &setting.options, &setting.limits, |_| true, heir)
+        };
+        // An app is renamed by deleting it and making another, which has yet to say that it wants these objects.
+        let doomed = candidates(resources, &sort_out());
+        let peers = if doomed.is_empty() { Peers::default() } else { self.await_peers(&[], &doomed).await };
+        if peers.behind {
+            self.conditions.add(Condition::Waiting, format!("waiting for {OTHER_APPS}"));
+            return Ok(None);
+        }
+        let estate = self.estate_for_deletions(setting, resources, &doomed, Cause::Cascade).await?;
+        let mut stakes = services_inside(setting, &doomed).await?;
+        stakes.extend(estate.iter().flatten().flat_map(|it| removal::stakes(resources, &doomed, it, |_| false)));
+        let findings = Findings { maybe_moved: peers.maybe_moved, stakes, ..Findings::default() };
+        let guard = self.guard(Cause::Cascade, resources, &setting.options, &findings, "");
+        let mut fates = Fates::judged(resources, sort_out(), &guard);
+        estate.iter().for_each(|it| fates.spare_for_cluster_api(resources, it.as_ref().map_err(String::as_str)));
+        fates.sequence(resources);
+        estate.iter().flatten().for_each(|estate| self.pace(resources, &mut fates, &[], estate));
+        self.must_poll |= fates.waits_for_cluster_api();
+        self.note_hold(&fates, resources);
+        Ok(Some(fates))
+    }
+
+    /// `left` names the objects that have yet to go.
+    async fn delete_objects(
+        &mut self,
+        setting: &Setting,
+        resources: &[Resource],
+        fates: &Fates,
+        propagation: Propagation,
+        left: &[String],
+    ) -> Result<(), Stop> {
+        let (site, desired) = (setting.site(), &Desired::default());
+        let executor = Executor {
+            site,
+            desired,
+            options: &Default::default(),
+            propagation,
+            dry_run: false,
+            is_forced: false,
+            is_late: false,
+        };
+        let report = executor.run(Plan::new(resources.iter(), fates), Default::default()).await?;
+        report.deleted().for_each(|live| self.memory.verdicts.note_deleted(live));
+        for failure in report.failures() {
+            self.conditions.add(Condition::Deletion, failure);
+            self.must_poll = true;
+        }
+        if report.deleted().next().is_none() {
+            let what = report.waits_for().filter(|_| fates.waits_for_cluster_api());
+            let what = what.unwrap_or_else(|| format!("the deletion of {}", summary(left)));
+            self.conditions.add(Condition::Waiting, format!("waiting for {what}"));
+        }
         Ok(())
     }
 }

@@ -144,20 +144,7 @@ impl Pass<'_> {
         {
             self.conditions.add(Condition::Unsupported, notice);
         }
-        let mut progress = Progress::of(&state);
-        if state.finished_at.take().is_some() {
-            (progress, self.memory.clock_began) = (Progress::default(), Some(Instant::now()));
-        }
-        if std::mem::take(&mut self.memory.stands_still) {
-            self.memory.clock_began = Some(Instant::now());
-        }
-        // A try keeps its revision through commits that change nothing for it, because its hooks are named after that.
-        if progress.is_empty() {
-            self.name_sources(&mut state, view);
-        } else if is_whole && self.is_overtaken(view) {
-            progress.forget_objects();
-        }
-        progress.store(&mut state);
+        self.take_up(&mut state, view, is_whole);
         if is_whole {
             self.draft.baseline = Some(Baseline::Attempted(view.fingerprint.clone()));
         }
@@ -210,6 +197,24 @@ impl Pass<'_> {
         };
         self.finish(state, SUCCEEDED, message);
         Ok(())
+    }
+
+    /// Keeps as much of a try's stored progress as still holds.
+    fn take_up(&mut self, state: &mut OperationState, view: &View, is_whole: bool) {
+        let mut progress = Progress::of(state);
+        if state.finished_at.take().is_some() {
+            (progress, self.memory.clock_began) = (Progress::default(), Some(Instant::now()));
+        }
+        if std::mem::take(&mut self.memory.stands_still) {
+            self.memory.clock_began = Some(Instant::now());
+        }
+        // A try keeps its revision through commits that change nothing for it, because its hooks are named after that.
+        if progress.is_empty() {
+            self.name_sources(state, view);
+        } else if is_whole && self.is_overtaken(view) {
+            progress.forget_objects();
+        }
+        progress.store(state);
     }
 
     /// Heals these objects, or prunes them if an earlier sync had to leave them. The pacer stands in for retries.
