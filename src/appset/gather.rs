@@ -117,7 +117,8 @@ impl Gatherer<'_> {
             return Ok(secret);
         }
         Err(format!(
-            "sets may not use the Secret {name}; label it {SECRET_TYPE}=scm-creds, or add it to applicationSets.allowedSecrets"
+            "sets may not use the Secret {name}; label it {SECRET_TYPE}=scm-creds, \
+             or add it to applicationSets.allowedSecrets"
         ))
     }
 

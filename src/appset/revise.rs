@@ -36,7 +36,10 @@ pub fn as_written(set: &SetSpec, mut app: Application) -> Application {
 
 /// The parts that a set decides.
 fn parts(app: &Application) -> Value {
-    let metadata = json!({"labels": app.metadata.labels, "annotations": app.metadata.annotations, "finalizers": app.metadata.finalizers});
+    let metadata = json!({
+        "labels": app.metadata.labels, "annotations": app.metadata.annotations,
+        "finalizers": app.metadata.finalizers,
+    });
     json!({"metadata": metadata, "spec": app.spec})
 }
 

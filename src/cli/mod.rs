@@ -92,7 +92,8 @@ enum Command {
     Plugin(plugin::Command),
     /// Run a throwaway Kubernetes control plane, and print the path of its kubeconfig
     Sandbox(sandbox::Args),
-    /// Read an Argo CD installation, print the matching config, and list what would change; exits with 1 if anything is unsupported
+    /// Read an Argo CD installation, print the matching config, and list what would change;
+    /// exits with 1 if anything is unsupported
     Migrate(migrate::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

@@ -146,7 +146,10 @@ impl Writer<'_> {
     pub async fn set_status(&self, live: &Live, status: &Value) -> Result<(), ApiError> {
         let kind = self.cluster.served(&live.gvk()).await?;
         let url = format!("{}/status?fieldManager={}", kind.object_path(&live.key), self.manager);
-        let body = json!([{"op": "test", "path": "/metadata/uid", "value": live.uid}, {"op": "add", "path": "/status", "value": status}]);
+        let body = json!([
+            {"op": "test", "path": "/metadata/uid", "value": live.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
         let check = || self.check(&live.key);
         self.cluster.api.call(Method::PATCH, &url, "application/json-patch+json", encode(&body), check).await.map(drop)
     }

@@ -64,9 +64,10 @@ pub async fn follow_settings(daemon: Arc<Daemon>, mut config: watch::Receiver<Ar
         } else {
             failures = 0;
         }
+        let pause = grow(Duration::from_millis(500), 2, failures, Duration::from_secs(60));
         tokio::select! {
             () = daemon.fleet.membership.notified() => continue,
-            () = sleep(grow(Duration::from_millis(500), 2, failures, Duration::from_secs(60))), if failures > 0 => continue,
+            () = sleep(pause), if failures > 0 => continue,
             () = daemon.home.changed.notified() => {}
             Ok(()) = config.changed() => {}
         }

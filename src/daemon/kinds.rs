@@ -85,7 +85,9 @@ async fn update(cluster: &Arc<Cluster>, live: Live, ours: &Value) -> Result<(), 
         let (cluster, name) = (cluster.clone(), live.key.name.clone());
         tokio::spawn(async move {
             let migrator = Migrator { cluster: &cluster, writer: cluster.own_writer(DAEMON_MANAGER), plan: &plan };
-            let tell = |error: MigrationError| tracing::warn!(crd = name, %error, "cannot migrate a CRD; the next start tries again");
+            let tell = |error: MigrationError| {
+                tracing::warn!(crd = name, %error, "cannot migrate a CRD; the next start tries again");
+            };
             migrator.run(live).await.unwrap_or_else(tell);
         });
     }

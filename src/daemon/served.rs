@@ -1,4 +1,5 @@
-//! The cluster's version and API list, for charts. It is asked for only while an app uses it, and when it may have changed.
+//! The cluster's version and API list, for charts.
+//! It is asked for only while an app uses it, and when it may have changed.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;

@@ -115,11 +115,12 @@ impl Transition<'_> {
 
     fn is_broken_by_commit(&self) -> bool {
         let (before, error) = (&self.app.status, condition(self.after, Condition::Comparison));
+        // The commits that follow are not to blame.
+        let is_first = before.sync.status != "Unknown" || compared_revisions(before).is_empty();
         self.after.sync.status == "Unknown"
             && error.is_some()
             && compared_revisions(before) != compared_revisions(self.after)
-            // The commits that follow are not to blame.
-            && (before.sync.status != "Unknown" || compared_revisions(before).is_empty())
+            && is_first
     }
 }
 

@@ -50,7 +50,8 @@ impl Letter {
 }
 
 impl Desk {
-    /// Makes an app's letters those of its outbox. `first` gives the stage of a new one. Returns whether any calls for work.
+    /// Makes an app's letters those of its outbox. `first` gives the stage of a new one.
+    /// Returns whether any calls for work.
     pub fn mirror(&mut self, subject: &Subject, entries: Vec<Entry>, first: impl Fn(&Entry, &str) -> Stage) -> bool {
         let known = self.0.remove(&slot(subject)).unwrap_or_default();
         let (subject, mut pile, mut has_work) = (Arc::new(subject.clone()), Vec::new(), false);

@@ -21,7 +21,8 @@ use crate::model::state::{HeldObject, Hold};
 pub enum Cause {
     /// Git dropped them.
     Prune,
-    /// Their Application is being deleted. That is on purpose, so only a cluster, a backing service and what asks for it are held.
+    /// Their Application is being deleted.
+    /// That is on purpose, so only a cluster, a backing service and what asks for it are held.
     Cascade,
 }
 

@@ -44,7 +44,8 @@ impl Phase {
     }
 }
 
-/// Reads Argo CD's hook annotation, or else Helm's. `None` for an ordinary object, and empty for one that is never made.
+/// Reads Argo CD's hook annotation, or else Helm's.
+/// `None` for an ordinary object, and empty for one that is never made.
 pub fn phases_of(argo: Option<&str>, helm: Option<&str>) -> Option<Vec<Phase>> {
     argo.or(helm.filter(|phases| *phases != "crd-install"))?;
     let (argo, helm) = (Options::from_annotation(argo), Options::from_annotation(helm));

@@ -34,7 +34,8 @@ impl Limits {
         Self { project, cluster, account: Ok(None) }
     }
 
-    /// Has writes made as the first of the project's accounts that matches the destination. `own` is the app's namespace.
+    /// Has writes made as the first of the project's accounts that matches the destination.
+    /// `own` is the app's namespace.
     pub fn impersonating(self, rule: Impersonation, destination: &str, own: &str) -> Self {
         let accounts = &self.project.spec.destination_service_accounts;
         if !rule.enabled.unwrap_or(!accounts.is_empty()) {

@@ -54,7 +54,9 @@ impl Policy<'_> {
                 json!({"name": key.name, "labels": {PROTECTOR: self.home}, "annotations": {PROTECTS: self.app}});
             json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": metadata, "spec": spec})
         };
-        let constraints = json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}, "resourceRules": self.rules()});
+        let constraints = json!({
+            "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}, "resourceRules": self.rules(),
+        });
         // Names, and not marks: a request to scale shows no mark. The request itself names nothing in a mass deletion.
         let object = "request.resource.group + '/' + request.resource.resource + '/' + \
             (has(oldObject.metadata.namespace) ? oldObject.metadata.namespace : '') + '/' + oldObject.metadata.name";
@@ -64,7 +66,10 @@ impl Policy<'_> {
             "matchConditions": [
                 {"name": "untrusted", "expression": format!("!({})", self.trusted())},
                 // A kubelet ends the deletion of a Pod with one of its own.
-                {"name": "not-going-already", "expression": "request.operation != 'DELETE' || !has(oldObject.metadata.deletionTimestamp)"},
+                {
+                    "name": "not-going-already",
+                    "expression": "request.operation != 'DELETE' || !has(oldObject.metadata.deletionTimestamp)",
+                },
             ],
             "variables": [{"name": "object", "expression": object}],
             "validations": self.validations(),
@@ -76,7 +81,10 @@ impl Policy<'_> {
         let rule = |(group, plural, is_crd): (&String, &String, bool)| {
             // A status is its controller's, but that of a CRD says which versions are stored.
             let resources = [plural.clone(), format!("{plural}/{}", if is_crd { "status" } else { "scale" })];
-            json!({"apiGroups": [group], "apiVersions": ["*"], "operations": ["UPDATE", "DELETE"], "resources": resources, "scope": "*"})
+            json!({
+                "apiGroups": [group], "apiVersions": ["*"], "operations": ["UPDATE", "DELETE"],
+                "resources": resources, "scope": "*",
+            })
         };
         BTreeSet::from_iter(self.objects.iter().map(|(key, plural)| (&key.group, plural, key.is_crd())))
             .into_iter()
@@ -105,7 +113,12 @@ impl Policy<'_> {
             "the Windlass app {} protects it: change it in git, or in an emergency as a member of the group {}",
             self.app, self.break_glass_group
         );
-        let rule = |names: &[String]| json!({"expression": format!("!(variables.object in {})", json!(names)), "message": message, "reason": "Forbidden"});
+        let rule = |names: &[String]| {
+            json!({
+                "expression": format!("!(variables.object in {})", json!(names)),
+                "message": message, "reason": "Forbidden",
+            })
+        };
         Vec::from_iter(BTreeSet::from_iter(self.objects.iter().map(name))).chunks(NAMES_PER_RULE).map(rule).collect()
     }
 }

@@ -35,7 +35,8 @@ pub fn excuse_missing_stamp(body: &mut Value, live: &Value) {
     }
 }
 
-/// Gives an object that is yet to be written the values that its siblings have kept, where it drew the same as they did.
+/// Gives an object that is yet to be written the values that its siblings have kept,
+/// where it drew the same as they did.
 ///
 /// `drawn` gives a resource's manifest as it was rendered.
 pub fn share_kept_values<'a>(resources: &mut [Resource], drawn: impl Fn(&Resource) -> Option<&'a Manifest>) {

@@ -293,7 +293,8 @@ fn a_confirmation_lifts_one_change_once() {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-    /// Each object is in git or not, and in the cluster absent, ours, unmarked, another's, with a copied mark, or a hook.
+    /// Each object is in git or not, and in the cluster absent, ours, unmarked, another's, with a copied mark,
+    /// or a hook.
     #[test]
     fn plans_come_to_rest_and_delete_nothing_foreign(objects in prop::collection::vec((any::<bool>(), 0..6u8, -1..2i64), 0..9)) {
         let lines: Vec<_> = objects.iter().enumerate().map(|(n, (.., wave))| format!("ConfigMap {n} wave={wave}")).collect();

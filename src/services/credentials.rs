@@ -101,7 +101,8 @@ impl Target {
         let Standing::Ours { live, is_intact } = &self.standing else {
             let key = ResourceKey::new("", "Secret", &binding.key.namespace, &self.name);
             let owner = json!({
-                "apiVersion": API_VERSION, "kind": BINDING, "name": binding.key.name, "uid": binding.uid, "controller": true,
+                "apiVersion": API_VERSION, "kind": BINDING, "name": binding.key.name, "uid": binding.uid,
+                "controller": true,
             });
             let metadata = json!({"name": self.name, "annotations": {BOUND_BY: mark}, "ownerReferences": [owner]});
             let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});

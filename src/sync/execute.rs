@@ -142,7 +142,8 @@ impl Executor<'_> {
             Apply::CreateLater(_) if !self.dry_run => Ok(Outcome::AwaitsKind),
             Apply::Create(wanted) if !unmade.contains(&key.namespace) => match self.create(wanted).await {
                 Err(StepError::Api(error)) if error.is_taken() => Ok(Outcome::Failed(format!(
-                    "{error}; if an object that git has dropped is in its way, prune that first with `windlass sync --prune --resource`"
+                    "{error}; if an object that git has dropped is in its way, \
+                     prune that first with `windlass sync --prune --resource`"
                 ))),
                 outcome => outcome,
             },

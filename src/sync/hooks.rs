@@ -44,7 +44,8 @@ impl Sighted {
     }
 }
 
-const IN_THE_WAY: &str = "an earlier object of its name is in the way; delete that, or if it is a hook, add the delete policy BeforeHookCreation";
+const IN_THE_WAY: &str = "an earlier object of its name is in the way; delete that, or if it is a hook, \
+    add the delete policy BeforeHookCreation";
 const DELETED: &str = "it was deleted before it ended";
 
 impl Site<'_> {

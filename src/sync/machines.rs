@@ -12,7 +12,8 @@ use crate::plan::machines::Estate;
 use crate::plan::machines::skew::{Workload, cloud_controller_version};
 use crate::plan::resource::images;
 
-/// All in the namespaces of these objects, straight from the server: a stale answer could take two Machines out at once.
+/// All in the namespaces of these objects, straight from the server:
+/// a stale answer could take two Machines out at once.
 pub async fn estate(cluster: &Cluster, keys: &[&ResourceKey]) -> Result<Estate, ApiError> {
     let mut estate = Estate::default();
 

@@ -25,7 +25,8 @@ pub enum MigrationError {
     #[error(transparent)]
     Api(#[from] ApiError),
     #[error(
-        "its objects cannot be read at {0}, so nothing was moved: {1}. Mend its conversion webhook in a commit before this one"
+        "its objects cannot be read at {0}, so nothing was moved: {1}. \
+         Mend its conversion webhook in a commit before this one"
     )]
     Unreadable(String, ApiError),
     #[error("these objects could not be written again, so the old version is kept: {}", summary(.0))]

@@ -34,7 +34,8 @@ pub struct Released {
     pub reason: String,
 }
 
-/// The one hold that is meant. Each is another decision, so none is taken along with the one that a person has read about.
+/// The one hold that is meant.
+/// Each is another decision, so none is taken along with the one that a person has read about.
 pub fn choose(name: &str, all: &[Held], id: Option<&str>) -> anyhow::Result<(Owner, String)> {
     let mut choices = Vec::new();
     for Held { kind, hold, held_changes, .. } in all {

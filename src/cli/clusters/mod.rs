@@ -26,7 +26,8 @@ const LONGEST_CELL: usize = 60;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Compare two destinations: versions, control-plane flags, CRDs, Machines and managed objects; exits with 1 if they differ
+    /// Compare two destinations: versions, control-plane flags, CRDs, Machines and managed objects;
+    /// exits with 1 if they differ
     Diff(Args),
 }
 

@@ -1,4 +1,5 @@
-//! Puts each Application, set and project before the checks of `windlass check`, and before those that only a move needs.
+//! Puts each Application, set and project before the checks of `windlass check`,
+//! and before those that only a move needs.
 
 use serde_json::Value;
 

@@ -12,7 +12,8 @@ use crate::health;
 use crate::model::application::ApplicationStatus;
 use crate::model::glob;
 
-/// As `<group>/<Kind>`, with wildcards: the folders of Argo CD 3.5.1's `resource_customizations` that have a `health.lua`.
+/// As `<group>/<Kind>`, with wildcards:
+/// the folders of Argo CD 3.5.1's `resource_customizations` that have a `health.lua`.
 const SCRIPTED: &str = include_str!("scripted_kinds.txt");
 const RELEASE: &str = "v3.5.1";
 

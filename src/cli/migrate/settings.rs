@@ -103,8 +103,8 @@ pub fn examine(installation: &Installation, settings: &Settings, report: &mut Re
             }
             Some(_) => {}
             None => {
-                let advice = "its image does not tell the release, so set application.resourceTrackingMethod: to `label` \
-                              before release 3, and else to `annotation`";
+                let advice = "its image does not tell the release, so set application.resourceTrackingMethod: to \
+                              `label` before release 3, and else to `annotation`";
                 report.add(Level::Todo, ARGOCD_CM, message, advice);
             }
         }

@@ -53,8 +53,8 @@ pub fn examine(installation: &Installation, report: &mut Report) {
             names.filter(|name| !USUAL_VARIABLES.iter().any(|start| name.starts_with(start)) && *name != "NAMESPACE");
         let from = container.list("envFrom").iter().map(|_| "envFrom");
         for name in own.chain(from) {
-            let advice = "set what is needed on the daemon. Helm and Kustomize get a variable only by render.grants, and \
-                          generators take tokens only from Secrets";
+            let advice = "set what is needed on the daemon. Helm and Kustomize get a variable only by render.grants, \
+                          and generators take tokens only from Secrets";
             report.add(Level::Todo, format!("{key}: {name}"), "Argo CD has been given these variables", advice);
         }
     }

@@ -159,7 +159,8 @@ pub struct LocalSource {
 impl Offline {
     /// Renders each source at its `targetRevision`, so what is not committed is not seen.
     ///
-    /// An error has [`NoCheckout`] in its chain where that is its cause. Each render's own result is still to be checked.
+    /// An error has [`NoCheckout`] in its chain where that is its cause.
+    /// Each render's own result is still to be checked.
     pub fn application(&mut self, app: &Application) -> anyhow::Result<Vec<Render>> {
         self.application_with(app, None)
     }

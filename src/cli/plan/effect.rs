@@ -1,4 +1,5 @@
-//! What a change does beyond its object, to Machines, backing services and the objects of a CRD, as far as git alone tells.
+//! What a change does beyond its object, to Machines, backing services and the objects of a CRD,
+//! as far as git alone tells.
 
 use super::report::{Action, FieldChange};
 use crate::model::cluster_api::Object;

@@ -115,7 +115,8 @@ impl ClusterConfig {
         let mut cluster = json!({
             "server": if server.contains("://") { server.to_owned() } else { format!("https://{server}") },
             "certificate-authority-data": tls.ca_data, "insecure-skip-tls-verify": tls.insecure,
-            "tls-server-name": tls.server_name, "proxy-url": self.proxy_url, "disable-compression": self.disable_compression,
+            "tls-server-name": tls.server_name, "proxy-url": self.proxy_url,
+            "disable-compression": self.disable_compression,
         });
         let mut user = json!({"client-certificate-data": tls.cert_data, "client-key-data": tls.key_data});
         let login = match exec {

@@ -30,6 +30,8 @@ impl Pass<'_> {
         let failed = |it: &Try<'_>| Standing::Failed(summary(&it.progress.failures()));
         let is_failing = it.progress.hooks().any(|hook| hook.hook_type == Phase::SyncFail.as_str())
             || (!it.progress.failures().is_empty() && it.progress.hooks().all(|hook| hook.hook_phase != RUNNING));
+        // A rollback is most needed when a dependency is unwell.
+        let heeds_dependencies = it.progress.is_empty() && it.sync.resources.is_empty() && it.view.read.is_target;
         let halt = if it.sync.dry_run {
             it.progress = Default::default();
             match self.run_at_once(it).await? {
@@ -39,12 +41,7 @@ impl Pass<'_> {
             }
         } else if is_failing {
             Some(Halt::Failed)
-        } else if it.progress.is_empty()
-            && it.sync.resources.is_empty()
-// A rollback is most needed when a dependency is unwell.
-&& it.view.read.is_target
-            && let Some(what) = self.awaited_dependency().await
-        {
+        } else if heeds_dependencies && let Some(what) = self.awaited_dependency().await {
             Some(Halt::Waits(what))
         } else {
             let waves = it.waves();

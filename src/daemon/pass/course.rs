@@ -1,4 +1,5 @@
-//! Takes one try of a sync through its waves, as far as it can go now. Nothing waits here: the awaited event wakes the app.
+//! Takes one try of a sync through its waves, as far as it can go now.
+//! Nothing waits here: the awaited event wakes the app.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};

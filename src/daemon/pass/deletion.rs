@@ -1,4 +1,5 @@
-//! Deletes an app's objects when the Application is deleted with Argo CD's resources finalizer. Only its hooks need git.
+//! Deletes an app's objects when the Application is deleted with Argo CD's resources finalizer.
+//! Only its hooks need git.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -208,7 +209,8 @@ impl Pass<'_> {
     }
 }
 
-/// The Namespaces that would take a backing service with them which is not to go itself. A prune looks at all that they hold.
+/// The Namespaces that would take a backing service with them which is not to go itself.
+/// A prune looks at all that they hold.
 async fn services_inside(setting: &Setting, doomed: &[&Observed]) -> Result<HashMap<ResourceKey, String>, ApiError> {
     let (cluster, mut stakes) = (&setting.destination.cluster, HashMap::new());
     for key in doomed.iter().map(|it| &it.live.key).filter(|key| key.is_namespace()) {

@@ -97,8 +97,8 @@ impl Tree {
         if is_proved { Ok(live) } else { Err(refusal()) }
     }
 
-    /// A manifest alone puts any name in the inventory. Where an account is what bounds the app, that is not enough: the
-    /// app has to have written the object, or the account has to be able to read it.
+    /// A manifest alone puts any name in the inventory. Where an account is what bounds the app, that is not enough:
+    /// the app has to have written the object, or the account has to be able to read it.
     pub(super) async fn is_within_reach(&self, root: &Live) -> Result<bool, ApiError> {
         let Some(account) = &self.account else { return Ok(true) };
         if Tracking::new(&self.argo).owner(&root.to_value(), &root.key) == Some(self.app.as_str()) {

@@ -1,4 +1,5 @@
-//! Keeps the answers to a set's questions fresh. A failure takes an earlier answer's place, so nothing goes by old news.
+//! Keeps the answers to a set's questions fresh.
+//! A failure takes an earlier answer's place, so nothing goes by old news.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -160,7 +160,8 @@ impl Round<'_> {
         let key = ResourceKey::new("argoproj.io", "Application", &self.live.key.namespace, &app.metadata.name);
         let metadata = json!({
             "name": key.name, "namespace": key.namespace, "ownerReferences": [self.set.as_owner()],
-            "labels": app.metadata.labels, "annotations": app.metadata.annotations, "finalizers": app.metadata.finalizers,
+            "labels": app.metadata.labels, "annotations": app.metadata.annotations,
+            "finalizers": app.metadata.finalizers,
         });
         let body = json!({"apiVersion": API_VERSION, "kind": "Application", "metadata": metadata, "spec": app.spec});
         let outcome = writer.create(&key, &body).await;

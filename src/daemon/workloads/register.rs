@@ -122,7 +122,10 @@ fn secret(
     Ok(fold_string_data(json!({
         "apiVersion": "v1", "kind": "Secret",
         "metadata": {"name": secret_name(key), "labels": labels, "annotations": {FROM_CLUSTER: source}},
-        "stringData": {"name": name.ok_or("another destination has its name")?, "server": login.server, "config": login.config},
+        "stringData": {
+            "name": name.ok_or("another destination has its name")?,
+            "server": login.server, "config": login.config,
+        },
     })))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -56,7 +57,7 @@ impl Service {
     async fn serve<T: Send + 'static>(
         &self,
         request: Request<Streaming<Part>>,
-        work: impl for<'a> FnOnce(&'a mut Session) -> futures::future::BoxFuture<'a, anyhow::Result<T>> + Send + 'static,
+        work: impl for<'a> FnOnce(&'a mut Session) -> BoxFuture<'a, anyhow::Result<T>> + Send + 'static,
     ) -> Answer<T> {
         let allowed = request.metadata().get("grpc-timeout").and_then(|text| timeout(text.to_str().ok()?));
         let deadline = Instant::now() + allowed.unwrap_or(NO_DEADLINE).min(NO_DEADLINE).saturating_sub(HEAD_START);
@@ -91,7 +92,7 @@ impl Session {
         &mut self,
         parts: &mut Streaming<Part>,
         scratch: &Path,
-        work: impl for<'a> FnOnce(&'a mut Session) -> futures::future::BoxFuture<'a, anyhow::Result<T>>,
+        work: impl for<'a> FnOnce(&'a mut Session) -> BoxFuture<'a, anyhow::Result<T>>,
         cut_short: impl Future<Output = Status>,
     ) -> Result<T, Status> {
         let (mut cut_short, failed) = (std::pin::pin!(cut_short), |error| Status::unknown(format!("{error:#}")));

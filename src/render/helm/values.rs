@@ -180,7 +180,8 @@ impl Finder<'_> {
             // Helm would cut it into several paths.
             Place::Url { url, .. } if url.contains([',', '"']) => refuse("a URL cannot hold `,` or `\"`".into()),
             Place::Url { url, .. } => {
-                // helm-secrets writes `secrets://FILE` and `secrets+age-import://KEY?FILE`, and `?FILE` if it is optional.
+                // helm-secrets writes `secrets://FILE` and `secrets+age-import://KEY?FILE`,
+                // and `?FILE` if it is optional.
                 let file =
                     url.rsplit_once('?').or(url.split_once("://")).and_then(|it| path::lexical(self.folder, it.1));
                 let content = file.map(|file| self.files.read_if_there("", &file)).transpose()?.flatten();

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 /// More than fit in the 64 kB that the specification allows.
 const MOST_OBJECTS: usize = 10_000;
-/// The validator recurses, and references can put all of a schema's objects on one path. Only what is used takes memory.
+/// The validator recurses, and references can put all of a schema's objects on one path.
+/// Only what is used takes memory.
 const STACK: usize = 256 << 20;
 const MOST_UNPACKED: u64 = 32 << 20;
 
