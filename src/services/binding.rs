@@ -20,12 +20,7 @@ const UNUSED: [&str; 3] = ["syslog_drain_url", "route_service_url", "volume_moun
 const REBIND: &str = "to get new credentials, give the binding a new name, or delete it";
 
 pub async fn round(reader: Reader<'_>, live: Arc<Live>, memory: &mut Memory) -> Result<(), ApiError> {
-    let (mut round, spec) = Round::begin(reader, live, memory)?;
-    loop {
-        if let Err(end) = step(&mut round, &spec).await {
-            return round.finish(end).await;
-        }
-    }
+    Round::run(reader, live, memory, step).await
 }
 
 /// Returns if it has asked the broker something, so that the record is another now.

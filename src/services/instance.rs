@@ -14,12 +14,7 @@ use crate::model::live::Live;
 use crate::model::services::{Action, BINDING, Binding, InstanceSpec, Operation, Record, WITHDRAWN};
 
 pub async fn round(reader: Reader<'_>, live: Arc<Live>, memory: &mut Memory) -> Result<(), ApiError> {
-    let (mut round, spec) = Round::begin(reader, live, memory)?;
-    loop {
-        if let Err(end) = step(&mut round, &spec).await {
-            return round.finish(end).await;
-        }
-    }
+    Round::run(reader, live, memory, step).await
 }
 
 /// Returns if it has asked the broker something, so that the record is another now.

@@ -115,6 +115,21 @@ impl<'a, Status: Default + Heading + Serialize + DeserializeOwned> Round<'a, Sta
         Ok((Self { reader, latest: live.clone(), live, metadata, status, notices: Vec::new(), memory, stored }, spec))
     }
 
+    /// Repeats `step` until it ends the round.
+    pub async fn run<S: Spec>(
+        reader: Reader<'a>,
+        live: Arc<Live>,
+        memory: &'a mut Memory,
+        step: impl AsyncFn(&mut Self, &S) -> Result<(), End>,
+    ) -> Result<(), ApiError> {
+        let (mut round, spec) = Self::begin(reader, live, memory)?;
+        loop {
+            if let Err(end) = step(&mut round, &spec).await {
+                return round.finish(end).await;
+            }
+        }
+    }
+
     pub fn writer(&self) -> Writer<'a> {
         self.reader.world.cluster.own_writer(SERVICE_MANAGER)
     }
