@@ -6,11 +6,12 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 
 use crate::support::cluster::path_with_tools;
-use crate::support::git_http::{HttpServer, Response};
+use crate::support::git_http::Response;
 use crate::support::registry::{ChartRepo, chart_archive, gzip};
 use crate::support::repo::Repo;
-use crate::support::rig::WINDLASS;
+use crate::support::rig::{Rig, WINDLASS};
 
+const CAP: u64 = 768 << 20;
 const URL: &str = "https://git.example.com/team/repo.git";
 const CHART: &str = "{apiVersion: v2, name: shop, version: 1.0.0}";
 const RENDER: &str = "render app";
@@ -20,7 +21,7 @@ const EXPAND: &str = "expand set.yaml --repo https://git.example.com/team/repo.g
 /// A process that outgrows the cap aborts, and one that hangs is killed. Neither gives an exit code.
 fn capped(repo: &Repo, args: &str) -> Output {
     let mut command = Command::new("timeout");
-    command.args(["--signal=KILL", "120", "prlimit", &format!("--data={}", 768 << 20), WINDLASS]).args(args.split(' '));
+    command.args(["--signal=KILL", "120", "prlimit", &format!("--data={CAP}"), WINDLASS]).args(args.split(' '));
     // Stacks count against the cap, so their number must not follow the machine's cores.
     command.env("TOKIO_WORKER_THREADS", "2").env("RUST_BACKTRACE", "0").env("PATH", path_with_tools());
     command.current_dir(repo.work_tree()).output().unwrap()
@@ -198,16 +199,20 @@ fn a_server_cannot_send_without_bound() {
         ..Response::empty(302)
     });
     refuses(&repo, "render app.yaml", "refused a redirect");
+}
 
-    let git = HttpServer::start();
-    repo.commit("files");
-    git.set_filter(|request, response| {
+#[test]
+fn a_git_server_cannot_list_without_bound() {
+    let rig = Rig::new("limit-refs");
+    rig.daemon.cap_memory(CAP);
+    rig.server.set_filter(|request, response| {
         let line = format!("{} refs/heads/{}\n", "a".repeat(40), "b".repeat(200));
         let refs = || format!("{:04x}{line}", line.len() + 4).repeat(300_000).into();
         if request.method == "POST" { Response { body: refs(), ..response } } else { response }
     });
-    repo.write("app.yaml", object("Application", spec(json!({"repoURL": git.url(&repo), "path": "app"}))));
-    refuses(&repo, "render app.yaml", "limit of 64 MiB");
+    rig.write_map("web", "a", "1");
+    rig.begin("web", json!({}));
+    rig.condition("web", "ComparisonError", "limit of 64 MiB");
 }
 
 #[test]

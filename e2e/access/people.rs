@@ -79,7 +79,7 @@ fn groups_get_what_the_policy_and_project_roles_give_them() {
     assert_eq!((auditor.apps(), guest.apps()), (vec!["vault".to_owned()], Vec::new()));
     developer.get("/api/v1/apps/vault").is(404, "");
     developer.post("/api/v1/apps/vault/sync").is(404, "");
-    developer.post("/api/v1/apps/till/sync").is(403, "");
+    developer.post("/api/v1/apps/till/sync").is(403, "ask for that in project");
     developer.get("/api/v1/apps/web/logs?kind=Pod&name=a").is(403, "");
     auditor.post("/api/v1/apps/vault/sync").is(403, "");
     developer.with("origin", "https://other.example.com").post("/api/v1/apps/web/sync").is(403, "other sites");

@@ -51,7 +51,7 @@ fn a_token_has_the_rights_that_kubernetes_gives_it() {
     assert!((9.0..=18.0).contains(&(reviews(&rig) - before)), "{} reviews", reviews(&rig) - before);
     let name = format!("system:serviceaccount:{}:viewer", rig.home);
     assert_eq!(script(&viewer).get("/api/v1/session").json()["user"], name);
-    script(&viewer).post("/api/v1/apps/web/sync").is(403, "");
+    script(&viewer).post("/api/v1/apps/web/sync").is(403, "the Kubernetes right to patch applications/sync");
     script(&viewer).get("/api/v1/apps/web/logs?kind=Pod&name=a").is(403, "");
     script(&idler).get("/api/v1/apps/web").is(404, "");
     script(&deployer).post("/api/v1/apps/till/sync").is(404, "");

@@ -167,7 +167,9 @@ fn the_change_reaches_only_the_sources_that_follow_its_branch() {
         .commit("more");
     repo.branch("feature");
     repo.write("apps/cart/items.yaml", config_map("items", "2")).commit("change");
-    repo.write("apps/blog/posts.yaml", config_map("posts", "2")).git(&["remote", "add", "origin", URL]);
+    repo.write("plan.md", "").git(&["remote", "add", "origin", URL]);
+    assert!(!windlass(&repo, 1, &["plan", "--base=main", "root"]).stderr.contains("not committed"));
+    repo.write("apps/blog/posts.yaml", config_map("posts", "2"));
     let outcome = windlass(&repo, 1, &["plan", "--base=main", "root", "-o", "json"]);
     let report = outcome.says("not committed").json();
     assert_eq!(changes(&report), ["alter ConfigMap items"]);

@@ -30,7 +30,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     );
     let (manifests, others): (Vec<_>, Vec<_>) = read_manifests(&args.file)?.into_iter().partition(is_set);
     ensure!(!manifests.is_empty(), "{} holds no ApplicationSet", args.file.display());
-    for other in others {
+    for other in others.iter().filter(|_| !args.sets.names(&args.file)) {
         eprintln!(
             "warning: {}: {} {} is skipped: it is not an ApplicationSet",
             other.origin, other.gvk.kind, other.name

@@ -26,7 +26,8 @@ impl Base {
         if !caller.allowed_hosts.iter().any(|pattern| covers(pattern, host, port)) {
             let name = url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
             return Err(HostingError::new(format!(
-                "generators may not ask {name}; add \"{name}\" to applicationSets.allowedHosts in the config"
+                "generators may not ask {name}; add \"{name}\" to applicationSets.allowedHosts in the config, \
+                 or give a command --allow-host"
             )));
         }
         url.set_query(None);

@@ -105,7 +105,10 @@ impl Roster {
             };
             let is_awaited = awaited_until.is_some_and(|until| now < until);
             plugins.extend(match (earlier, rule) {
-                (Some(earlier), _) if is_awaited && !earlier.instance.is_empty() => Some(earlier.clone()),
+                // Without its last rule, every app would have to wait for it.
+                (Some(earlier), _) if is_awaited && (!earlier.instance.is_empty() || rule.is_none()) => {
+                    Some(earlier.clone())
+                }
                 (_, Some(discovery @ Discovery::Files(_))) => Some(Arc::new(Plugin::expected(&name, discovery))),
                 _ => None,
             });
@@ -226,6 +229,8 @@ mod tests {
         let declared = json!({"metadata": {"name": "b"}, "spec": {"discover": {"fileName": "b.txt"}}});
         let roster = start.after(found(&[], &[]), &[serde_json::from_value(declared).unwrap()], now + GRACE);
         assert_eq!((names(&roster), roster.is_running("b")), (vec!["b"], false));
-        assert!(roster.after(found(&[], &[]), &[], now + GRACE).plugins.is_empty());
+        let deleted = roster.after(found(&[], &[]), &[], now + GRACE);
+        assert_eq!((names(&deleted), deleted.awaited()), (vec!["b"], None));
+        assert!(deleted.after(found(&[], &[]), &[], now + 2 * GRACE).plugins.is_empty());
     }
 }

@@ -25,6 +25,15 @@ pub struct Findings {
     pub disagreements: Vec<Disagreement>,
 }
 
+impl Findings {
+    /// How the one sentence begins that says why nothing would be done.
+    pub const IDLE: &str = "Would change nothing now";
+
+    pub fn acts(&self) -> usize {
+        self.intentions.iter().filter(|it| !it.starts_with(Self::IDLE)).count()
+    }
+}
+
 /// With the status that Argo CD has written.
 #[derive(Serialize, Deserialize)]
 pub struct Disagreement {
@@ -130,4 +139,15 @@ pub fn short(revisions: &[&str]) -> String {
             .to_owned()
     };
     revisions.iter().map(short).collect::<Vec<_>>().join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_for_doing_nothing_is_no_act() {
+        let intentions = vec![format!("{}: it is paused.", Findings::IDLE), "Would prune ConfigMap a/b.".into()];
+        assert_eq!(Findings { intentions, ..Findings::default() }.acts(), 1);
+    }
 }

@@ -81,7 +81,7 @@ impl<'a> Summary<'a> {
             open_drift: record.open_drift(),
             held: record.hold().map_or(0, |hold| hold.objects.len()) + record.state.unconfirmed_changes().count(),
             problem: record.error().map(|it| cut(redact::url_logins(&it.message))),
-            intentions: found.map_or(0, |it| it.intentions.len()),
+            intentions: found.map_or(0, |it| it.acts()),
             disagreements: found.map_or(0, |it| it.disagreements.len()),
         }
     }

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -44,6 +44,12 @@ impl Daemon {
         let draft = self.folder.path().join("draft");
         fs::write(&draft, whole_config(&self.namespace, config)).unwrap();
         fs::rename(draft, self.folder.path().join("windlass.yaml")).unwrap();
+    }
+
+    /// From now on, it aborts if it takes more memory than this.
+    pub fn cap_memory(&self, bytes: u64) {
+        let limit = Rlimit { current: Some(bytes), maximum: Some(bytes) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Data, limit).unwrap();
     }
 
     pub fn signal(&self, signal: Signal) {

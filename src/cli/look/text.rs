@@ -15,7 +15,7 @@ pub fn overview(all: &[Status<'_>]) -> String {
         notes.extend(status.operation_state.filter(|state| state.phase == "Running").map(|_| "syncing".to_owned()));
         notes.extend((status.open_drift > 0).then(|| format!("{} drifted", status.open_drift)));
         if let Some(found) = status.observation {
-            notes.extend((!found.intentions.is_empty()).then(|| "would act".to_owned()));
+            notes.extend((found.acts() > 0).then(|| "would act".to_owned()));
             notes.extend((!found.disagreements.is_empty()).then(|| "disagrees with Argo CD".to_owned()));
         }
         [status.name.into(), status.sync.into(), status.health.into(), short(&status.revisions), notes.join(", ")]

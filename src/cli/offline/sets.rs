@@ -56,6 +56,11 @@ pub struct Expanded {
 }
 
 impl SetArgs {
+    /// Whether the file is read for its other objects too.
+    pub fn names(&self, file: &PathBuf) -> bool {
+        self.objects.contains(file) || self.clusters.contains(file)
+    }
+
     pub fn is_used(&self) -> bool {
         *self != Self::default()
     }

@@ -56,8 +56,11 @@ impl Checkout {
         self.ask(&["merge-base", base, head]).is_none_or(|common| common == base)
     }
 
+    /// A new, empty file does not count: it is most likely where the shell is sending the plan.
     pub fn is_dirty(&self) -> bool {
-        self.ask(&["status", "--porcelain"]).is_some_and(|changes| !changes.is_empty())
+        let is_empty = |path: &str| self.root.join(path).metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+        let changes = self.ask(&["status", "--porcelain", "-z"]).unwrap_or_default();
+        changes.split_terminator('\0').any(|change| !change.strip_prefix("?? ").is_some_and(is_empty))
     }
 
     pub fn remotes(&self) -> Vec<RepoUrl> {

@@ -69,6 +69,17 @@ impl Caller {
         }
     }
 
+    /// What to ask an administrator for.
+    pub fn missing_right(&self, need: Need, project: &str) -> String {
+        match (&self.0.pass.who, need) {
+            (Who::Holder(_), Need::See) => "the Kubernetes right to get it".into(),
+            (Who::Holder(_), Need::Logs) => "the Kubernetes right to get applications/logs".into(),
+            (Who::Holder(_), Need::Sync) => "the Kubernetes right to patch applications/sync".into(),
+            (Who::Holder(_), Need::Override | Need::Update) => "the Kubernetes right to patch it".into(),
+            (Who::Local | Who::Person(_), _) => format!("that in project {project}"),
+        }
+    }
+
     /// A stream of events ends when this turns false.
     pub async fn is_valid(&self) -> bool {
         match (self.0.standing(), &self.0.pass.who) {

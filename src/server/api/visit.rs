@@ -58,7 +58,8 @@ impl Visit {
             Need::Update => "change",
         };
         let Identity { id, project, .. } = identity;
-        Err(Failure::new(StatusCode::FORBIDDEN, format!("you may not {what} {id}; ask for that in project {project}")))
+        let right = self.caller.missing_right(need, project);
+        Err(Failure::new(StatusCode::FORBIDDEN, format!("you may not {what} {id}; ask for {right}")))
     }
 
     /// One that the caller may not see is like one that does not exist.

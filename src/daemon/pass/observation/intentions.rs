@@ -15,6 +15,7 @@ use crate::model::names::{MANAGER, PROTECT};
 use crate::plan::hooks::Phase;
 use crate::plan::resource::Resource;
 use crate::plan::steps::{Apply, Fates, Left, OTHER_APPS, Plan};
+use crate::verbs::record::Findings;
 
 /// Whether it may be no more than the work of a webhook or of the API server, which count as the applier's.
 fn is_doubtful(difference: &Difference) -> bool {
@@ -190,7 +191,7 @@ impl Pass<'_> {
     pub(super) fn conclude_intentions(&mut self, ours: &ApplicationStatus) {
         let is_due = ours.sync.status != "Synced" || self.app.operation.is_some() || self.live.deleting;
         if !self.notes.acts && is_due {
-            self.notes.sentences.insert(0, format!("Would change nothing now: {}.", self.why_idle(ours)));
+            self.notes.sentences.insert(0, format!("{}: {}.", Findings::IDLE, self.why_idle(ours)));
         }
         if !self.live.deleting && self.app.metadata.annotations.get(PROTECT).is_some_and(|it| it == "true") {
             self.intend("protect", &["the app's objects"], "keep an admission policy that guards", "");
