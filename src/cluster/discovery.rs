@@ -70,7 +70,7 @@ struct Slot {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ResourceList {
-    resources: Vec<ResourceEntry>,
+    resources: Option<Vec<ResourceEntry>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -226,8 +226,11 @@ impl Cluster {
             Arc::new(Kind { verbs, ..Kind::known(api_version, &entry.kind, &entry.name, entry.namespaced) })
         };
         let outcome = list.map(|list| {
-            let whole = list.resources.into_iter().filter(|entry| !entry.name.contains('/'));
-            *slot.kinds.lock() = whole.map(kind).collect();
+            let whole = list.resources.into_iter().flatten().filter(|entry| !entry.name.contains('/'));
+            let mut kinds: Vec<_> = whole.map(kind).collect();
+            // Two resources may share a kind, as OpenShift's `processedtemplates` and `templates` do. The first is used.
+            kinds.sort_by_key(|kind| !kind.verbs.iter().any(|verb| verb == "list"));
+            *slot.kinds.lock() = kinds;
         });
         *asked = Some((began, outcome.clone()));
         outcome

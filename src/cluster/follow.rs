@@ -71,10 +71,15 @@ impl Follower {
 
     async fn list(&self, kind: &Kind, selection: &Selection) -> Result<String, ApiError> {
         let mut listed = HashSet::new();
-        let take = |live: Live| {
-            self.with(|watch| _ = listed.insert(watch.take_listed(live)));
+        let take = |listed: &mut HashSet<u64>, live| self.with(|watch| _ = listed.insert(watch.take_listed(live)));
+        let version = match self.cluster.each_object(kind, selection, |live| take(&mut listed, live)).await {
+            // The snapshot behind the pages has been compacted away, and another might not last either.
+            Err(ApiError::Refused { code: 410, .. }) => {
+                listed.clear();
+                self.cluster.in_pages_of(0, kind, selection, |live| take(&mut listed, live)).await?
+            }
+            outcome => outcome?,
         };
-        let version = self.cluster.each_object(kind, selection, take).await?;
         self.with(|watch| {
             watch.finish_list(listed, &version);
             watch.enter(Phase::Ready);

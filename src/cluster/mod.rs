@@ -19,6 +19,8 @@ mod reviews;
 mod share;
 mod store;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod watch;
 mod writer;
@@ -215,11 +217,22 @@ impl Cluster {
         &self,
         kind: &Kind,
         selection: &Selection,
+        take: impl FnMut(Live),
+    ) -> Result<String, ApiError> {
+        self.in_pages_of(250, kind, selection, take).await
+    }
+
+    /// A `limit` of 0 asks for all at once.
+    async fn in_pages_of(
+        &self,
+        limit: u32,
+        kind: &Kind,
+        selection: &Selection,
         mut take: impl FnMut(Live),
     ) -> Result<String, ApiError> {
         let mut token = String::new();
         loop {
-            let url = format!("{}limit=250&continue={}", selection.url(kind), api::escape(&token));
+            let url = format!("{}limit={limit}&continue={}", selection.url(kind), api::escape(&token));
             let answer = self.api.get_as(&url, &selection.media_type("List")).await;
             let text = answer.inspect_err(|error| _ = error.is_not_found().then(|| self.forget_kind(&kind.gvk)))?;
             let page: Page<'_> = serde_json::from_str(&text)?;

@@ -52,10 +52,10 @@ impl Selection {
         Self { is_metadata_only: true, ..self }
     }
 
-    /// `suffix` is `List` for a list, and empty for a watch.
+    /// `suffix` is `List` for a list, and empty for a watch. An aggregated API may have only whole objects to offer.
     pub(super) fn media_type(&self, suffix: &str) -> String {
         match self.is_metadata_only {
-            true => format!("application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"),
+            true => format!("application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1,application/json"),
             false => "application/json".to_owned(),
         }
     }
@@ -273,7 +273,14 @@ impl Watch {
     pub(super) fn take_listed(&self, live: Live) -> u64 {
         let (hash, live) = (self.hasher.hash_one(&live.key), Arc::new(live));
         self.redraw(&live);
-        self.put(live, |_| true);
+        self.put(live.clone(), |objects| {
+            // The list began after all that the watch has passed. If it has an older version, etcd has been restored.
+            let stored = objects.bodies.get(&live.key).and_then(|stored| number(stored));
+            if stored.zip(number(&live)).is_some_and(|(stored, listed)| listed < stored && stored <= objects.position) {
+                objects.bodies.remove(&live.key);
+            }
+            true
+        });
         hash
     }
 
@@ -281,8 +288,10 @@ impl Watch {
     pub(super) fn finish_list(&self, listed: HashSet<u64>, version: &str) {
         let (_order, mut objects) = (self.order.lock(), self.objects.lock());
         let position = version.parse().unwrap_or_default();
+        // Restoring etcd may set the versions back.
+        let passed = objects.position.max(position);
         let is_gone = |live: &Live| {
-            !listed.contains(&self.hasher.hash_one(&live.key)) && number(live).is_none_or(|version| version <= position)
+            !listed.contains(&self.hasher.hash_one(&live.key)) && number(live).is_none_or(|version| version <= passed)
         };
         let gone = objects.bodies.take_all(is_gone);
         objects.others.retain(|hash| listed.contains(hash));
