@@ -255,8 +255,14 @@ fn locate(text: &str) -> Result<Location, &'static str> {
     }
     if let Some(end) = host_end(text) {
         let (login, path) = (&text[..end], &text[end + 1..]);
-        let (user, host) = login.rsplit_once('@').ok_or(FORMS)?;
-        return ssh(user, host, 22, path);
+        let (user, host) = unbracketed(login).unwrap_or(login).rsplit_once('@').ok_or(FORMS)?;
+        // Brackets let this form have a port: `[user@host:2222]:path` or `user@[host:2222]:path`.
+        let inner = unbracketed(host).or(unbracketed(login).map(|_| host));
+        let ported = inner.and_then(|inner| inner.split_once(':')).filter(|(_, port)| !port.contains(':'));
+        return match ported {
+            Some((host, port)) => ssh(user, host, port.parse().map_err(|_| FORMS)?, path),
+            None => ssh(user, host, 22, path),
+        };
     }
     let mut url = Url::parse(text).map_err(|_| FORMS)?;
     if !text.contains("://") {
@@ -275,14 +281,16 @@ fn locate(text: &str) -> Result<Location, &'static str> {
         }
         "ssh" if url.password().is_some() => Err("SSH takes a key and no password"),
         "ssh" => {
-            let path = decode(url.path());
-            let path = if path.starts_with("/~") { &path[1..] } else { &path };
             let user = if user.is_empty() { "git" } else { &user };
-            ssh(user, url.host_str().ok_or(FORMS)?, url.port().unwrap_or(22), path)
+            ssh(user, url.host_str().ok_or(FORMS)?, url.port().unwrap_or(22), &decode(url.path()))
         }
         "file" => url.to_file_path().map(Location::Local).map_err(|()| FORMS),
         _ => Err(FORMS),
     }
+}
+
+fn unbracketed(text: &str) -> Option<&str> {
+    text.strip_prefix('[')?.strip_suffix(']')
 }
 
 /// Admits only parts that neither `ssh` nor the server can take for an option.
@@ -299,6 +307,8 @@ fn ssh(user: &str, host: &str, port: u16, path: &str) -> Result<Location, &'stat
     if path.is_empty() || path.starts_with('-') {
         return Err("its path is empty or starts with `-`");
     }
+    // The server looks in a home folder only if the `~` comes first.
+    let path = if path.starts_with("/~") { &path[1..] } else { path };
     Ok(Location::Ssh(SshAddress { user: user.into(), host: host.to_lowercase(), port, path: path.into() }))
 }
 

@@ -32,6 +32,26 @@ fn a_slash_may_stand_for_the_colon_after_an_ssh_host() {
 }
 
 #[test]
+fn splits_ssh_urls_as_git_does() {
+    for (text, expected) in [
+        ("me@example.com:2222/app", "me example.com 22 2222/app"),
+        ("me@example.com:/srv/app", "me example.com 22 /srv/app"),
+        ("me@example.com:/~ann/app", "me example.com 22 ~ann/app"),
+        ("ssh://me@example.com:2222/~/app", "me example.com 2222 ~/app"),
+        ("[me@example.com:2222]:app", "me example.com 2222 app"),
+        ("me@[example.com:2222]:app", "me example.com 2222 app"),
+        ("me@[2001:db8::1]:app", "me 2001:db8::1 22 app"),
+        ("[me@::1]:app", "me ::1 22 app"),
+        ("ssh://me@[::1]:2222/app", "me ::1 2222 /app"),
+    ] {
+        let Location::Ssh(SshAddress { user, host, port, path }) = url(text).location().clone() else {
+            panic!("{text}")
+        };
+        assert_eq!(format!("{user} {host} {port} {path}"), expected);
+    }
+}
+
+#[test]
 fn prints_no_credentials() {
     for text in [
         "https://me:secret@example.com/app",
@@ -60,6 +80,9 @@ fn refuses_options_and_odd_forms() {
         "ssh://-l@example.com/app",
         "git@-example.com:app",
         "git@example.com:--help",
+        "[-l@example.com:22]:app",
+        "git@[-example.com:22]:app",
+        "git@[example.com:-1]:app",
         "https://example.com/ops/../other",
         "https://example.com/ops/%2e%2e/other",
         "https://example.com/app?ref=main",
