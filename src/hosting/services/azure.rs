@@ -14,8 +14,10 @@ use crate::hosting::{Caller, Hosting, PullRequest, Result};
 use crate::model::set::hosting::{PullRequestAzureDevOps, ScmAzureDevOps};
 
 const PUBLIC_API: &str = "https://dev.azure.com";
-/// Has all that we need, and servers know it since the 2019 release.
-const VERSION: (&str, &str) = ("api-version", "5.0");
+/// Servers know it since the 2019 release.
+const VERSION: &str = "5.0";
+/// The first that has a repository's `isDisabled` and is no preview.
+const NEWER_VERSION: &str = "7.0";
 const LOGIN: Scheme<'_> = Scheme::Basic { user: "" };
 
 struct Project<'a> {
@@ -26,11 +28,29 @@ struct Project<'a> {
 
 impl Project<'_> {
     fn url(&self, rest: &[&str], query: &[(&str, &str)]) -> Result<Url> {
+        self.url_at(VERSION, rest, query)
+    }
+
+    fn url_at(&self, version: &str, rest: &[&str], query: &[(&str, &str)]) -> Result<Url> {
         // On a server of one's own, the collection may lie beneath a path, such as `tfs/DefaultCollection`.
         let mut path: Vec<_> = self.organization.split('/').collect();
         path.extend([self.name, "_apis", "git", "repositories"]);
         path.extend(rest);
-        self.api.url(&path, &[query, &[VERSION]].concat())
+        self.api.url(&path, &[query, &[("api-version", version)]].concat())
+    }
+
+    async fn repositories(&self) -> Result<Listing<Repo>> {
+        let url = self.url_at(NEWER_VERSION, &[], &[])?;
+        let listing = list(&self.api, Paging::AzureToken, url.clone()).await;
+        if listing.is_err() && self.is_too_old_for(&url).await {
+            return list(&self.api, Paging::AzureToken, self.url(&[], &[])?).await;
+        }
+        listing
+    }
+
+    async fn is_too_old_for(&self, url: &Url) -> bool {
+        let fault = self.api.get(url).await.ok().and_then(|answer| answer.text_at("/typeKey"));
+        fault.as_deref() == Some("VssVersionOutOfRangeException")
     }
 }
 
@@ -141,8 +161,7 @@ impl Item for Head {
 impl Provider for Azure<'_> {
     /// As in Argo CD, the URL is the HTTPS one whatever the protocol.
     async fn repositories(&self, _protocol: &str) -> Result<Vec<Listed>> {
-        let url = self.project.url(&[], &[])?;
-        let listing = list::<Repo>(&self.project.api, Paging::AzureToken, url).await?.filter_map(|repo| {
+        let listing = self.project.repositories().await?.filter_map(|repo| {
             Ok(repo.default_branch.filter(|_| !repo.is_disabled).map(|branch| Listed {
                 id: repo.id.as_str().into(),
                 organization: self.project.organization.to_owned(),

@@ -108,6 +108,28 @@ async fn an_empty_repository_has_no_branch() {
 }
 
 #[tokio::test]
+async fn azure_is_asked_at_a_version_that_tells_of_disabled_repositories() {
+    let rig = Rig::start(Service::Azure).await;
+    rig.hook(|sent, content| {
+        let repositories = content.get_mut(Service::Azure.repositories_path()).unwrap();
+        repositories[2]["isDisabled"] = json!(sent.query["api-version"] == "7.0");
+        None
+    });
+    assert_eq!(rig.branches(json!({}), json!({})).await.unwrap(), "api@main web@main");
+}
+
+#[tokio::test]
+async fn only_an_old_azure_server_is_asked_at_an_old_version() {
+    let rig = Rig::start(Service::Azure).await;
+    for (fault, count) in [("VssVersionOutOfRangeException", Some(3)), ("OtherException", None)] {
+        rig.hook(move |sent, _| {
+            (sent.query["api-version"] != "5.0").then(|| reply(400, &[], json!({"typeKey": fault})))
+        });
+        assert_eq!(rig.repositories(json!({}), json!({})).await.ok().map(|found| found.len()), count);
+    }
+}
+
+#[tokio::test]
 async fn any_one_failed_request_fails_the_scan() {
     let (own, common) = (json!({"allBranches": true}), json!({"filters": [{"pathsExist": ["k8s/base"]}]}));
     for service in SERVICES {
