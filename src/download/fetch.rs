@@ -15,6 +15,7 @@ use super::memo::Freshness;
 use super::oci::{Purpose, Registry};
 use super::site::{Login, Site};
 use super::store::{Held, Record, Store};
+use super::version::Tags;
 use super::{Downloads, MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, MAX_INDEX_BYTES, Want, version};
 use crate::git::{self, Settings};
 use crate::task::blocking;
@@ -64,7 +65,9 @@ impl Fetch<'_> {
                     self.repository_chart(&site, name, version.trim(), *pass_credentials).await
                 } else {
                     let name = OciName::parse(&format!("{}/{name}", repo.trim_end_matches('/')))?;
-                    self.registry_chart(&self.registry(name, Login::Stored)?, version.trim()).await
+                    // Only dependencies and Kustomize's charts have the scheme, and Argo CD leaves those to Helm.
+                    let rule = if repo.starts_with("oci://") { Tags::Strict } else { Tags::Loose };
+                    self.registry_chart(&self.registry(name, Login::Stored)?, version.trim(), rule).await
                 }
             }
             Want::Artifact { url, revision } => {
@@ -143,7 +146,7 @@ impl Fetch<'_> {
         Ok(Arc::new(Listing { index, validators }))
     }
 
-    async fn registry_chart(&self, registry: &Registry<'_>, wanted: &str) -> Result<Found, Failure> {
+    async fn registry_chart(&self, registry: &Registry<'_>, wanted: &str, rule: Tags) -> Result<Found, Failure> {
         let key = |kind, version: &str| registry.site.key(&[kind, version]);
         let pinned = |version: String| async move {
             let download = |_| async {
@@ -155,8 +158,9 @@ impl Fetch<'_> {
         if git::is_whole_version(wanted) {
             return self.settle(key("chart", wanted), false, pinned(wanted.into()).await).await;
         }
-        let newest = async { pinned(self.tagged_version(registry, wanted).await?).await };
-        self.settle(key("range", wanted), true, newest.await).await
+        let newest = async { pinned(self.tagged_version(registry, wanted, rule).await?).await };
+        let kind = if rule == Tags::Strict { "strict range" } else { "range" };
+        self.settle(key(kind, wanted), true, newest.await).await
     }
 
     async fn artifact(&self, registry: &Registry<'_>, revision: &str) -> Result<Found, Failure> {
@@ -173,7 +177,7 @@ impl Fetch<'_> {
         }
         let current = async {
             let tag = match git::is_range(revision) {
-                true => address::tag(&self.tagged_version(registry, revision).await?)?,
+                true => address::tag(&self.tagged_version(registry, revision, Tags::Loose).await?)?,
                 false => address::tag(revision)?,
             };
             let digest =
@@ -183,10 +187,10 @@ impl Fetch<'_> {
         self.settle(key("tag", revision), true, current.await).await
     }
 
-    async fn tagged_version(&self, registry: &Registry<'_>, wanted: &str) -> Result<String, Failure> {
+    async fn tagged_version(&self, registry: &Registry<'_>, wanted: &str, rule: Tags) -> Result<String, Failure> {
         let list = |_| async { Ok(registry.tags().await?.iter().map(|tag| tag.replace('_', "+")).collect()) };
         let versions: Arc<[String]> = self.downloads.tags.get(registry.site.key, self.freshness, list).await?;
-        Ok(version::choose(versions.iter().map(String::as_str), &wanted.replace('_', "+"))?.to_owned())
+        Ok(version::choose_tag(&versions, &wanted.replace('_', "+"), rule)?.to_owned())
     }
 
     fn registry(&self, name: OciName, login: Login) -> Result<Registry<'_>, Failure> {

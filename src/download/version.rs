@@ -1,7 +1,25 @@
 //! Chooses among published versions.
 
 use super::error::Failure;
-use crate::git::best_version;
+use crate::git::{best_version, is_range};
+
+/// Which of a registry's tags a range can pick.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tags {
+    /// Helm's rule: three numbers, and no `v`.
+    Strict,
+    /// Argo CD's rule, which takes `v1.2.3` and `1.2` too.
+    Loose,
+}
+
+/// In a registry, unlike in an index, `1.2` is a tag and does not mean `1.2.x`.
+pub fn choose_tag<'a>(tags: &'a [String], wanted: &str, rule: Tags) -> Result<&'a str, Failure> {
+    let mut all = tags.iter().map(String::as_str);
+    if !wanted.is_empty() && !is_range(wanted) {
+        return all.find(|tag| *tag == wanted).ok_or(Failure::UnknownVersion(tags.len()));
+    }
+    choose(all.filter(|tag| rule == Tags::Loose || semver::Version::parse(tag).is_ok()), wanted)
+}
 
 /// The version that is spelt as wanted, or else the highest that meets it. Empty means the highest release.
 pub fn choose<'a>(published: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Result<&'a str, Failure> {

@@ -36,6 +36,30 @@ async fn a_range_reads_every_page_of_tags_and_a_version_reads_none() {
 }
 
 #[tokio::test]
+async fn a_dependency_counts_only_strict_versions_and_a_source_counts_all() {
+    let (rig, registry) = (Rig::new(), Registry::start());
+    for version in ["1.1.0", "1.2.3+build", "1.3", "v1.4.0"] {
+        registry.push_chart("charts/shop", version, &shop(version, ""));
+    }
+    let (source, dependency) = (format!("{}/charts", registry.host()), format!("oci://{}/charts", registry.host()));
+    let picked = async |repo: &str, wanted: &str| rig.poll(&chart(repo, wanted)).await.ok().map(|found| found.revision);
+    for (wanted, for_source, for_dependency) in [
+        ("1.x", Some("v1.4.0"), Some("1.2.3+build")),
+        ("", Some("v1.4.0"), Some("1.2.3+build")),
+        ("~1.3", Some("1.3"), None),
+        ("1.3", Some("1.3"), Some("1.3")),
+        ("v1.4.0", Some("v1.4.0"), Some("v1.4.0")),
+        ("1.1", None, None),
+    ] {
+        assert_eq!(picked(&source, wanted).await.as_deref(), for_source, "{wanted}");
+        assert_eq!(picked(&dependency, wanted).await.as_deref(), for_dependency, "{wanted}");
+    }
+    registry.set_down(true);
+    assert_eq!(picked(&source, "1.x").await.as_deref(), Some("v1.4.0"));
+    assert_eq!(picked(&dependency, "1.x").await.as_deref(), Some("1.2.3+build"));
+}
+
+#[tokio::test]
 async fn an_artifact_is_named_by_tag_digest_or_range() {
     let (rig, registry) = (Rig::new(), Registry::start());
     let push = |tag, content| registry.push_artifact("apps/shop", tag, &[("./a/b.yaml", content)]);
