@@ -89,6 +89,11 @@ impl Cluster {
         }
     }
 
+    /// For a kind that another test may be installing just now.
+    pub fn try_get(&self, path: &str) -> Option<Value> {
+        self.send(Method::GET, path, JSON, String::new()).ok()
+    }
+
     /// Applies one YAML or JSON document on the server, by force, as the manager `test`.
     #[track_caller]
     pub fn apply(&self, yaml: &str) -> Value {

@@ -105,11 +105,16 @@ impl Drop for Rig<'_> {
         }
         self.daemon.search_routes();
         let (argo, ours) = ("apis/argoproj.io/v1alpha1", "apis/windlass.dev/v1alpha1");
-        let kinds =
-            [(argo, "applications"), (argo, "applicationsets"), (ours, "applicationstates"), ("api/v1", "events")];
-        for (root, plural) in kinds {
-            let list = self.cluster.get(&format!("/{root}/namespaces/{}/{plural}", self.home)).unwrap_or_default();
-            search(plural, list.to_string().as_bytes());
+        let kinds = [
+            (argo, "applications applicationsets"),
+            (ours, "applicationstates applicationsetstates servicebrokers serviceinstances servicebindings"),
+            ("api/v1", "events"),
+        ];
+        for (root, plural) in kinds.iter().flat_map(|(root, plurals)| plurals.split(' ').map(move |it| (root, it))) {
+            for namespace in [&self.home, &self.live] {
+                let list = self.cluster.try_get(&format!("/{root}/namespaces/{namespace}/{plural}"));
+                search(plural, list.unwrap_or_default().to_string().as_bytes());
+            }
         }
     }
 }

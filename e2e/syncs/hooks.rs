@@ -90,6 +90,19 @@ fn a_server_error_in_mid_sync_runs_no_hook_twice() {
     break_writes_of("nothing");
     let status = rig.synced("web", &revision);
     assert_eq!((rig.uid("pods/pre"), &status["operationState"]["retryCount"]), (first, &Value::Null));
+
+    // One that lasts fails the sync at its deadline, as any other failure does.
+    break_writes_of("never");
+    let create = || rig.cluster.try_kubectl(&["create", "configmap", "never", "--dry-run=server", "-n", &rig.live], "");
+    wait::that("the webhook to be in force", || create().is_err());
+    rig.put("late", map("before", "1"), "hook=PreSync");
+    rig.put("late", map("never", "1"), "");
+    rig.put("late", map("on-failure", "1"), "hook=SyncFail");
+    rig.repo.commit("late");
+    let metadata = json!({"annotations": {"windlass.dev/sync-timeout": "3s"}});
+    rig.cluster.apply(&rig.manifest("late", json!({"metadata": metadata, "spec": no_retry()})));
+    rig.operation("late", "Failed", "failed calling webhook");
+    assert!(rig.value("on-failure").is_some());
 }
 
 #[test]

@@ -38,6 +38,8 @@ pub enum Standing {
     Unknown {
         wanted: Option<Wanted>,
         reason: String,
+        /// The cause is a server's error, and not a refusal.
+        may_pass: bool,
     },
 }
 

@@ -339,7 +339,7 @@ proptest! {
             let line = format!("ConfigMap {n} wave={wave}");
             resources.push(match kind {
                 0 => missing(&[&line]).remove(0),
-                1 => Resource { standing: Standing::Unknown { wanted: None, reason: "down".into() }, ..extra(&line) },
+                1 => Resource { standing: Standing::Unknown { wanted: None, reason: "down".into(), may_pass: true }, ..extra(&line) },
                 2 => extra(&format!("{line} Prune=false")),
                 _ => extra(&line),
             });

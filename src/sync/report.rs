@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::progress::RUNNING;
 use crate::model::application::ResourceResult;
 use crate::model::condition::shorten;
 use crate::model::key::ResourceKey;
@@ -36,6 +37,8 @@ pub enum Outcome {
     Failed(String),
     /// It failed through no fault of its manifest, and might not a second time.
     Faltered(String),
+    /// It failed, and this try of the sync will come back to it.
+    Postponed(String),
 }
 
 impl Report {
@@ -49,18 +52,27 @@ impl Report {
         self.steps.iter().filter_map(failure).collect()
     }
 
-    /// Has what the server could not write or show count as awaited, and not as failed.
-    pub fn bear_with_the_server(&mut self) {
+    /// Postpones the first step that faltered, and the failures after it, which may be its consequences. `may_pass`
+    /// says whether an object that cannot be read counts as one. Returns whether there was any.
+    pub fn postpone_falters(&mut self, may_pass: impl Fn(&ResourceKey) -> bool) -> bool {
+        let mut has_faltered = false;
         for step in &mut self.steps {
-            if let Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) = &step.outcome {
-                step.outcome = Outcome::Left(Left::Paced(format!("another try at {} ({})", step.key, shorten(why))));
+            match &step.outcome {
+                Outcome::Failed(_) if !has_faltered => {}
+                Outcome::Left(Left::Unknown(_)) if !may_pass(&step.key) => {}
+                Outcome::Failed(why) | Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) => {
+                    (step.outcome, has_faltered) = (Outcome::Postponed(shorten(why)), true);
+                }
+                _ => {}
             }
         }
+        has_faltered
     }
 
     pub fn waits_for(&self) -> Option<String> {
         self.steps.iter().find_map(|step| match &step.outcome {
             Outcome::AwaitsKind => Some(format!("the cluster to serve {}", step.key.at_version(&step.version))),
+            Outcome::Postponed(why) => Some(format!("another try at {} ({why})", step.key)),
             Outcome::Left(Left::Waiting(what)) => Some((*what).to_owned()),
             Outcome::Left(Left::Paced(what)) => Some(what.clone()),
             _ => None,
@@ -90,6 +102,7 @@ impl Step {
             Outcome::Updated(live) => ("Synced", done("configured", live)),
             Outcome::Deleted(live) => ("Pruned", done("pruned", live)),
             Outcome::AwaitsKind => ("", "waiting for its kind".to_owned()),
+            Outcome::Postponed(why) => ("", format!("waiting for another try: {why}")),
             Outcome::NoLongerOurs => ("PruneSkipped", "it is no longer this app's".to_owned()),
             Outcome::Failed(why) | Outcome::Faltered(why) | Outcome::Left(Left::Unknown(why)) => {
                 ("SyncFailed", shorten(why))
@@ -108,6 +121,8 @@ impl Step {
         let ResourceKey { group, kind, namespace, name } = self.key.clone();
         let hook_phase = match status {
             "SyncFailed" => "Failed",
+            // So that it fails when the time is up.
+            "" if matches!(self.outcome, Outcome::Postponed(_)) => RUNNING,
             "" => "",
             _ => "Succeeded",
         };
@@ -123,5 +138,29 @@ impl Step {
             sync_phase: "Sync".to_owned(),
             ..Default::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_falter_and_what_fails_after_it_are_postponed() {
+        let unknown = || Outcome::Left(Left::Unknown("why".into()));
+        let (failed, faltered) = (|| Outcome::Failed("why".into()), Outcome::Faltered("why".into()));
+        let outcomes = [
+            ("forbidden", unknown()),
+            ("invalid", failed()),
+            ("down", faltered),
+            ("next", failed()),
+            ("unread", unknown()),
+        ];
+        let step =
+            |(name, outcome)| Step { key: ResourceKey::new("", "Node", "", name), version: "v1".into(), outcome };
+        let mut report = Report { steps: outcomes.map(step).into() };
+        assert!(report.postpone_falters(|key| key.name == "unread"));
+        assert_eq!(report.failures(), ["Node forbidden: why", "Node invalid: why"]);
+        assert_eq!(report.waits_for().unwrap(), "another try at Node down (why)");
     }
 }

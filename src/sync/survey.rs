@@ -222,10 +222,11 @@ impl Survey<'_> {
         deleted: &HashSet<String>,
     ) -> Result<Option<Standing>, Unfinished> {
         let wanted = subject.wanted.cloned();
-        let unknown = |reason: String| Ok(Some(Standing::Unknown { wanted: subject.wanted.cloned(), reason }));
+        let unknown =
+            |reason, may_pass| Ok(Some(Standing::Unknown { wanted: subject.wanted.cloned(), reason, may_pass }));
         // A report of differences would show what the project may not read.
         if let (Some(_), Err(refusal)) = (&wanted, self.site.limits.permit_object(subject.key)) {
-            return unknown(refusal.to_string());
+            return unknown(refusal.to_string(), false);
         }
         let found = match &subject.kind {
             Ok(Some(kind)) => self.store.find(kind, subject.key).await,
@@ -237,7 +238,7 @@ impl Survey<'_> {
             Found::Absent => return Ok(wanted.map(Standing::Missing)),
             Found::Pending => return Err(Unfinished::Listing),
             Found::Unknown(error) if error.is_outage() => return Err(Unfinished::Outage(error)),
-            Found::Unknown(error) => return unknown(format!("cannot read {}: {error}", subject.gvk)),
+            Found::Unknown(error) => return unknown(format!("cannot read {}: {error}", subject.gvk), error.may_pass()),
         };
         let random = wanted.as_ref().filter(|wanted| wanted.manifest.is_random());
         let steadied = random.and_then(|wanted| wanted.steadied(&live.to_value(), self.is_synced));
@@ -252,7 +253,7 @@ impl Survey<'_> {
             Some(observed) => observed,
             None => match self.observe(wanted.as_ref(), live, verdict).await? {
                 Ok(observed) => observed,
-                Err(error) => return unknown(error.to_string()),
+                Err(error) => return unknown(error.to_string(), false),
             },
         };
         if deleted.contains(&observed.live.uid) {

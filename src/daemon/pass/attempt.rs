@@ -1,6 +1,6 @@
 //! One try of a sync as a whole: what it waits for first, its deadline, what follows a failure, and giving way.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -12,9 +12,12 @@ use crate::model::application::OperationState;
 use crate::model::condition::summary;
 use crate::model::names::SYNC_TIMEOUT;
 use crate::model::plugin::lifetime;
+use crate::plan::backoff::grow;
 use crate::plan::hooks::Phase;
 use crate::plan::waves::waves;
 use crate::sync::progress::{Progress, RUNNING};
+
+const LONGEST_FALTER: Duration = Duration::from_secs(10);
 
 /// Each with its message.
 pub enum Standing {
@@ -82,6 +85,13 @@ impl Pass<'_> {
         Ok(failed(it))
     }
 
+    /// Sets a pause before a step is repeated. Its error may differ each time, and each new status wakes the app.
+    pub(super) fn falter(&mut self) {
+        let pause = grow(Duration::from_millis(100), 2, self.memory.falters, LONGEST_FALTER);
+        (self.memory.falters, self.memory.retry_at) = (self.memory.falters + 1, Some(Instant::now() + pause));
+        self.come_back_in(pause);
+    }
+
     /// Whether the running sync may give way to another now. If not, its message says why.
     pub(super) async fn is_at_safe_point(&mut self, setting: &Setting) -> Result<bool, Stop> {
         let (Some(hook), Some(state)) = (self.working_hook(setting).await?, self.running_operation().cloned()) else {
@@ -98,15 +108,15 @@ impl Pass<'_> {
         Ok(false)
     }
 
-    /// Whether the running try waits for manifests that cannot be had just now. A new one would repeat its hooks.
-    pub(super) fn awaits_manifests(&mut self) -> bool {
+    /// Whether the running try waits for `what`, and does not end. A new one would repeat its hooks.
+    pub(super) fn holds_out_for(&mut self, what: &str) -> bool {
         let Some(state) = self.running_operation().filter(|state| is_under_way(state)).cloned() else { return false };
         // A person who asks for another sync is owed the error.
         let is_wanted = self.app.operation.as_ref().is_none_or(|asked| *asked == state.operation);
         let has_hooks = Progress::of(&state).hooks().next().is_some();
         let waits = is_wanted && has_hooks && !self.is_observing() && self.has_time(&state, self.timeout());
         if waits {
-            let message = "waiting for its manifests".to_owned();
+            let message = format!("waiting for {what}");
             self.draft.status.operation_state = Some(OperationState { message, ..state });
         }
         waits
@@ -121,7 +131,7 @@ impl Pass<'_> {
     pub(super) fn has_time(&mut self, state: &OperationState, limit: Duration) -> bool {
         let spent = match (state.retry_count, self.memory.clock_began) {
             (0, None) => Timestamp::now().duration_since(state.started_at.0).try_into().unwrap_or_default(),
-            _ => self.memory.clock_began.get_or_insert_with(std::time::Instant::now).elapsed(),
+            _ => self.memory.clock_began.get_or_insert_with(Instant::now).elapsed(),
         };
         limit.checked_sub(spent).map(|left| self.come_back_in(left)).is_some()
     }

@@ -37,7 +37,7 @@ impl Pass<'_> {
         }
         // What comes with a CRD or an upgrade most often needs it, so none of the commit goes ahead.
         if !held.is_empty() && (trigger == Trigger::Sync || self.running_operation().is_some()) {
-            return self.stop_for(setting, &held).await;
+            return self.stop_for(setting, view, &held).await;
         }
         let running = self.running_operation().cloned();
         let is_attempted = self.draft.baseline == Some(Baseline::Attempted(view.fingerprint.clone()));

@@ -50,7 +50,11 @@ impl Pass<'_> {
     }
 
     /// Ends whichever sync is asked for or running, once no hook of it is at work.
-    pub(super) async fn stop_for(&mut self, setting: &Setting, held: &[HeldChange]) -> Result<(), Stop> {
+    pub(super) async fn stop_for(&mut self, setting: &Setting, view: &View, held: &[HeldChange]) -> Result<(), Stop> {
+        // A hold that turns up in mid-sync may come from a failed read, and be gone at the next look.
+        if !self.is_overtaken(view) && self.holds_out_for("a change that is held") {
+            return Ok(());
+        }
         if self.is_at_safe_point(setting).await? {
             let why = summary(&Vec::from_iter(held.iter().map(|it| holds::describe(it, self.name()))));
             self.end_operation_in_error(&why);

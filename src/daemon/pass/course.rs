@@ -16,7 +16,7 @@ use crate::model::application::{OperationState, SyncOperation};
 use crate::model::key::ResourceKey;
 use crate::model::options::Options;
 use crate::plan::hooks::{HookTask, Phase};
-use crate::plan::resource::Resource;
+use crate::plan::resource::{Resource, Standing};
 use crate::plan::steps::{Fates, Plan};
 use crate::plan::waves::{Readiness, Wave, waves};
 use crate::sync::execute::Executor;
@@ -211,15 +211,16 @@ impl<'p> Pass<'p> {
         let (mut report, mut awaited) = (Report::default(), Vec::new());
         for (wanted, crd) in due {
             self.ensure_current()?;
-            match self.migrate(it.setting, wanted, crd) {
-                None => {}
-                Some(Unmigrated::Running(what)) => awaited.push(what),
-                Some(Unmigrated::Failed(why)) => report.steps.push(Step {
-                    key: wanted.key.clone(),
-                    version: "v1".into(),
-                    outcome: Outcome::Failed(why),
-                }),
-            }
+            let outcome = match self.migrate(it.setting, wanted, crd) {
+                None => continue,
+                Some(Unmigrated::Running(what)) => {
+                    awaited.push(what);
+                    continue;
+                }
+                Some(Unmigrated::Failed(why)) => Outcome::Failed(why),
+                Some(Unmigrated::Faltered(why)) => Outcome::Faltered(why),
+            };
+            report.steps.push(Step { key: wanted.key.clone(), version: "v1".into(), outcome });
         }
 
         Ok(self.take_in(it, report).await?.or(first_of(awaited).map(Halt::Waits)))
@@ -273,10 +274,6 @@ impl<'p> Pass<'p> {
         self.ensure_current()?;
         let mut report = self.executor(it).run(plan, Report::default()).await?;
         self.memory.definitions.excuse_early_refusals(it.view, &mut report);
-        // A failure would bring a retry, which runs the hooks again.
-        if it.progress.hooks().next().is_some() {
-            report.bear_with_the_server();
-        }
         for live in report.written() {
             let before = it.view.resource(&live.key).and_then(Resource::observed);
             let Some(before) = before.filter(|it| it.has_undated_health()) else { continue };
@@ -291,7 +288,14 @@ impl<'p> Pass<'p> {
     }
 
     /// Records what was done, and looks at the objects again.
-    async fn take_in(&mut self, it: &mut Try<'_>, report: Report) -> Result<Option<Halt>, Stop> {
+    async fn take_in(&mut self, it: &mut Try<'_>, mut report: Report) -> Result<Option<Halt>, Stop> {
+        let may_pass = |key: &ResourceKey| {
+            matches!(it.view.resource(key).map(|it| &it.standing), Some(Standing::Unknown { may_pass: true, .. }))
+        };
+        // A failure would bring a retry, which runs the hooks again.
+        if it.progress.hooks().next().is_some() && report.postpone_falters(may_pass) {
+            self.falter();
+        }
         it.progress.take(&report, &it.fates.notes);
         report.written().for_each(|live| self.memory.verdicts.note_applied(live.clone()));
         report.deleted().for_each(|live| self.memory.verdicts.note_deleted(live));

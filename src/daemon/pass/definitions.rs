@@ -53,6 +53,8 @@ pub enum Unmigrated {
     /// With what is awaited.
     Running(String),
     Failed(String),
+    /// It failed, and might not a second time.
+    Faltered(String),
 }
 
 impl Definitions {
@@ -157,7 +159,7 @@ impl Pass<'_> {
                 Some(Unmigrated::Running(what)) => {
                     self.conditions.add(Condition::Waiting, format!("waiting for {what}"))
                 }
-                Some(Unmigrated::Failed(why)) => {
+                Some(Unmigrated::Failed(why) | Unmigrated::Faltered(why)) => {
                     self.memory.pacer.attempt([&wanted.key], Instant::now());
                     self.conditions.add(Condition::Sync, why);
                     self.must_poll = true;
@@ -192,6 +194,9 @@ impl Pass<'_> {
             Some(Err(MigrationError::Api(error))) if error.is_outage() => {
                 self.must_poll = true;
                 return Some(Unmigrated::Running(what));
+            }
+            Some(Err(MigrationError::Api(error))) if error.may_pass() => {
+                return Some(Unmigrated::Faltered(format!("{what} failed: {error}")));
             }
             Some(Err(error)) => return Some(Unmigrated::Failed(format!("{what} failed: {error}"))),
         }

@@ -1,6 +1,6 @@
 //! Gathers what the planner needs in order to say which objects go.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::view::{Setting, View};
@@ -11,7 +11,7 @@ use crate::model::key::ResourceKey;
 use crate::model::live::Live;
 use crate::model::names::DELETION_APPROVED;
 use crate::model::options::Options;
-use crate::model::set;
+use crate::model::{set, stamp};
 use crate::plan::desired::Desired;
 use crate::plan::guard::{Cause, Consent, Contents, Findings, Guard, may_hold_something};
 use crate::plan::machines::removal;
@@ -145,7 +145,10 @@ impl Pass<'_> {
         // Nothing reports that a broken peer is mended.
         self.must_poll |= !peers.maybe_moved.is_empty();
         if peers.behind {
-            let waited = self.memory.peers_awaited_since.get_or_insert_with(Instant::now).elapsed();
+            // The time that others have waited does not count for an object that is dropped later.
+            let about = stamp::of(BTreeSet::from_iter(doomed.iter().map(|it| &it.live.uid)));
+            self.memory.peers_awaited_since.take_if(|(earlier, _)| *earlier != about);
+            let waited = self.memory.peers_awaited_since.get_or_insert((about, Instant::now())).1.elapsed();
             self.come_back_in((waited / 4).max(Duration::from_millis(20)));
             peers.behind = waited < PEER_PATIENCE;
         } else {

@@ -57,9 +57,13 @@ impl Pass<'_> {
         };
         let mut open: Vec<_> = hooks.iter().filter(is_open).collect();
         open.sort_by_key(|hook| crate::plan::steps::tier(&hook.wanted.key));
-        let mut awaited = Vec::new();
+        let (mut awaited, falters) = (Vec::new(), self.memory.falters);
         for hook in open {
             let mut is_made = it.progress.is_made(hook);
+            // It may need the one that faltered, as a Pod needs its account.
+            if !is_made && self.memory.falters != falters {
+                continue;
+            }
             let readiness = self.advance_hook(it.setting, hook, &mut is_made).await?;
             it.progress.note_hook(hook, is_made, &readiness);
             if let Readiness::Awaited(how) = readiness {
@@ -89,7 +93,12 @@ impl Pass<'_> {
         self.memory.hooks.insert(key.clone(), gvk.clone());
         match advance.await {
             Err(error) if error.is_outage() => Err(error.into()),
-            Err(error) if *is_made || error.may_pass() || matches!(error, ApiError::NoSuchKind(_)) => {
+            Err(error) if error.may_pass() => {
+                self.must_poll = true;
+                self.falter();
+                Ok(Readiness::Awaited(error.to_string()))
+            }
+            Err(error) if *is_made || matches!(error, ApiError::NoSuchKind(_)) => {
                 self.must_poll = true;
                 Ok(Readiness::Awaited(error.to_string()))
             }

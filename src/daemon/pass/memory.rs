@@ -42,7 +42,8 @@ pub struct Memory {
     /// What the containers that are to go hold, by UID, and when that was looked up.
     pub(super) contents: HashMap<String, (Instant, Contents)>,
     pub(super) waiting_since: Option<Instant>,
-    pub(super) peers_awaited_since: Option<Instant>,
+    /// With a stamp of the objects that wait to be deleted.
+    pub(super) peers_awaited_since: Option<(u64, Instant)>,
     pub(super) polls: onlooker::Polls,
     /// When a retry began, or a try went on after a window. A restart gives a retry its whole time again.
     pub(super) clock_began: Option<Instant>,
@@ -54,6 +55,8 @@ pub struct Memory {
     pub(super) workloads: skew::Workloads,
     pub(super) guarded: Option<Box<protection::Guarded>>,
     pub(super) retry_at: Option<Instant>,
+    /// How often the running sync has had to repeat a step.
+    pub(super) falters: u32,
     /// How many passes in a row ended with something that no watch would report on.
     pub(super) unsettled: u32,
     /// Hashes of the last status that we sent and of what the server kept of it.

@@ -52,7 +52,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn start(&mut self, operation: Operation) -> OperationState {
-        (self.memory.retry_at, self.memory.clock_began) = (None, None);
+        (self.memory.retry_at, self.memory.clock_began, self.memory.falters) = (None, None, 0);
         // Hooks are known by their run's start, which is kept only to the second.
         let last =
             self.draft.status.operation_state.as_ref().filter(|_| self.draft.status.resources.iter().any(|it| it.hook));

@@ -125,7 +125,7 @@ impl Pass<'_> {
                 },
             };
             return match read {
-                Err(Stop::Blocked(_, why)) if !is_target && self.awaits_manifests() => {
+                Err(Stop::Blocked(_, why)) if !is_target && self.holds_out_for("its manifests") => {
                     Err(Stop::Wait(format!("the manifests of its sync ({why})")))
                 }
                 Err(Stop::Blocked(_, why)) if !is_target => Err(self.refuse_sources(&why).await),

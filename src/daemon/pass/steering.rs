@@ -121,7 +121,7 @@ impl Pass<'_> {
         let held = self.check_changes(setting, view, &mut fates, &|key| sync.selects(key)).await?;
         self.intend_to_leave(&fates);
         if !held.is_empty() {
-            return self.stop_for(setting, &held).await;
+            return self.stop_for(setting, view, &held).await;
         }
         self.carry_on(setting, view, state, &fates).await
     }

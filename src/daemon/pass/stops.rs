@@ -11,6 +11,7 @@ use crate::model::condition::{Condition, Conditions};
 impl Pass<'_> {
     /// Leaves the status as it is, apart from the reason for a long wait.
     pub(super) async fn keep_waiting(&mut self, what: &str) -> Result<(), Stop> {
+        self.memory.peers_awaited_since = None;
         let waited = self.memory.waiting_since.get_or_insert_with(Instant::now).elapsed();
         self.come_back_in(self.patience.checked_sub(waited).unwrap_or(self.patience));
         if waited < self.patience || self.is_onlooker {
@@ -25,7 +26,7 @@ impl Pass<'_> {
 
     /// The inventory stays as it is, so nothing is forgotten and nothing pruned.
     pub(super) fn block(&mut self, condition: Condition, why: String) {
-        if condition != Condition::Comparison || !self.awaits_manifests() {
+        if condition != Condition::Comparison || !self.holds_out_for("its manifests") {
             self.end_operation_in_error(&why);
         }
         self.leave_uncompared(condition, why);
@@ -54,6 +55,7 @@ impl Pass<'_> {
     }
 
     fn leave_uncompared(&mut self, condition: Condition, why: String) {
+        self.memory.peers_awaited_since = None;
         self.refuse_question(&why);
         self.daemon.inspections.answer(self.name(), || Err(why.clone()));
         self.conditions.add(condition, why);
