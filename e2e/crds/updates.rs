@@ -208,3 +208,27 @@ fn the_example_deploys() {
         .for_each(|file| _ = rig.repo.write(&format!("shop/{file}"), example(&format!("crds/backups/{file}"))));
     assert_eq!(rig.deploy("shop", json!({}))["conditions"], Value::Null);
 }
+
+#[test]
+fn a_hold_that_turns_up_after_a_hook_does_not_run_it_twice() {
+    let rig = Rig::new("crd-late-hold");
+    rig.write_schema(fields("size:integer colour:string"));
+    rig.deploy("shop", json!({}));
+    rig.write_schema(fields("size:integer"));
+    let metadata = json!({"name": "pre", "annotations": {"argocd.argoproj.io/hook": "PreSync"}});
+    let spec = json!({"restartPolicy": "Never", "schedulerName": "test", "containers": [{"name": "a", "image": "a"}]});
+    rig.write_object("shop", &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
+    let revision = rig.repo.commit("narrow");
+    let hook = rig.uid("pods/pre");
+
+    let widget = rig.widget("v1", "late", json!({"colour": "red"})).to_string();
+    wait::until("the kind", || rig.cluster.try_kubectl(&["apply", "-f", "-"], &widget).ok());
+    rig.refresh("shop");
+    rig.operation("shop", "Running", "waiting for a change that is held");
+    rig.cluster.patch(&rig.path("pods/pre/status"), "kubelet", json!({"status": {"phase": "Succeeded"}}));
+    assert_eq!(rig.widget_spec("v1", "late")["colour"], "red");
+    rig.cluster.delete(&format!("{}/late", rig.widgets("v1")));
+    rig.refresh("shop");
+    rig.synced("shop", &revision);
+    assert_eq!(rig.uid("pods/pre"), hook);
+}
