@@ -65,7 +65,7 @@ fn the_crate_and_the_images_context_hold_all_that_a_build_reads() {
     let list = printed(Command::new(env!("CARGO")).args(list).current_dir(ROOT));
     let packaged = BTreeSet::from_iter(list.lines().map(PathBuf::from));
     assert_eq!(needed.difference(&packaged).next(), None, "the crate lacks this");
-    // crates.io's limit is on the compressed size, so this leaves room.
+    // The registry's limit is on the compressed size, so this leaves room.
     let bytes: u64 = packaged.iter().filter_map(|it| Path::new(ROOT).join(it).metadata().ok()).map(|it| it.len()).sum();
     assert!(bytes < 10_000_000, "the crate holds {bytes} bytes");
 
