@@ -72,9 +72,12 @@ fn a_server_error_in_mid_sync_runs_no_hook_twice() {
         let head = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"});
         rig.cluster.apply(&with(head, json!({"metadata": {"name": rig.home}, "webhooks": [webhook]})).to_string());
     };
+    let await_refusal_of = |name: &str| {
+        let create = ["create", "configmap", name, "--dry-run=server", "-n", &rig.live];
+        wait::that("the webhook to be in force", || rig.cluster.try_kubectl(&create, "").is_err());
+    };
     break_writes_of("plain");
-    let create = || rig.cluster.try_kubectl(&["create", "configmap", "plain", "--dry-run=server", "-n", &rig.live], "");
-    wait::that("the webhook to be in force", || create().is_err());
+    await_refusal_of("plain");
     rig.put("web", pod("pre"), "hook=PreSync");
     rig.put("web", map("plain", "1"), "");
     rig.put("web", pod("main"), "hook=Sync");
@@ -93,8 +96,7 @@ fn a_server_error_in_mid_sync_runs_no_hook_twice() {
 
     // One that lasts fails the sync at its deadline, as any other failure does.
     break_writes_of("never");
-    let create = || rig.cluster.try_kubectl(&["create", "configmap", "never", "--dry-run=server", "-n", &rig.live], "");
-    wait::that("the webhook to be in force", || create().is_err());
+    await_refusal_of("never");
     rig.put("late", map("before", "1"), "hook=PreSync");
     rig.put("late", map("never", "1"), "");
     rig.put("late", map("on-failure", "1"), "hook=SyncFail");
